@@ -1,0 +1,69 @@
+"""Take an output folder for a run without harming what is in it."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+from filelock import FileLock, Timeout
+
+from unite_sdk.config import Config
+from unite_sdk.errors import UniteError
+from unite_sdk.files import PARTIAL_SUFFIX, write_text
+from unite_sdk.overrides import flatten, read_settings
+from unite_sdk.run import CHECKPOINTS, CONFIG, DATA, REPORT
+from unite_sdk.video.identity import is_clutter
+
+_LOCK = ".unite-lock"
+# These change speed and memory, not the result.
+_FREE_SETTINGS = ("micro_batch", "cache.budget_gb", "checkpoint_seconds")
+_REMEDIES = "Choose a new `--out`, or delete that folder to start again."
+
+
+@contextmanager
+def locked(out: Path) -> Iterator[None]:
+    """The system drops the lock when the process dies, however it dies."""
+    out.mkdir(parents=True, exist_ok=True)
+    if not (out / DATA).exists() and any(_is_foreign(path) for path in out.iterdir()):
+        raise UniteError(f"{out} holds other files and is not a run. Choose a new or empty `--out`.")
+    try:
+        lock = FileLock(out / _LOCK, timeout=0).acquire()
+    except Timeout:
+        raise UniteError(f"Another run is using {out}. Wait for it, or choose another `--out`.") from None
+    with lock:
+        if (out / DATA).exists():
+            for leftover in out.rglob(f"*{PARTIAL_SUFFIX}"):
+                leftover.unlink()
+        yield
+
+
+def has_work(out: Path) -> bool:
+    return (out / REPORT).exists() or any((out / CHECKPOINTS).glob("*.safetensors"))
+
+
+def require_same_settings(out: Path, config: Config) -> None:
+    if not has_work(out):
+        return
+    stored, asked = dict(flatten(read_settings(out / CONFIG))), dict(flatten(config.model_dump(mode="json")))
+    for key, value in asked.items():
+        if stored.get(key, value) != value and not key.endswith(_FREE_SETTINGS):
+            raise UniteError(
+                f"{out} holds a run with other settings: {key} is {stored[key]!r} there and {value!r} now. "
+                f"To continue it, pass `--config {out / CONFIG}`. Otherwise: {_REMEDIES}"
+            )
+
+
+def require_same_data(out: Path, fingerprint: str) -> None:
+    if has_work(out) and json.loads((out / DATA).read_bytes())["fingerprint"] != fingerprint:
+        raise UniteError(f"{out} holds a run on other videos or labels. Restore those to continue it. {_REMEDIES}")
+
+
+def record_inputs(out: Path, config: Config, data: dict[str, Any]) -> None:
+    write_text(out / DATA, json.dumps(data, indent=2) + "\n")
+    write_text(out / CONFIG, yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False, allow_unicode=True))
+
+
+def _is_foreign(path: Path) -> bool:
+    return not is_clutter(path.name) and path.suffix not in {PARTIAL_SUFFIX, ".log"}

@@ -1,0 +1,51 @@
+"""The `unite` command: a module per verb, each a thin layer over the Python API.
+
+Verbs import what they need when they run, so that `--help` is instant.
+"""
+
+import sys
+
+import typer
+
+from unite_sdk.cli import adapt, cache, demo, evaluate, export, inspect, predict
+from unite_sdk.errors import UniteError, UsageError
+from unite_sdk.failures import explained_failures
+
+app = typer.Typer(
+    help="Adapt a video action recogniser to a new camera without new labels.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for verb in (
+    demo.demo,
+    inspect.inspect,
+    adapt.adapt,
+    export.export,
+    predict.predict,
+    evaluate.evaluate,
+    cache.cache,
+):
+    app.command()(verb)
+
+_TRAINING_PACKAGES = {"torch", "yaml", "filelock", "platformdirs", "PIL"}
+
+
+def main() -> None:
+    try:
+        with explained_failures():
+            app()
+    except ModuleNotFoundError as error:
+        if error.name not in _TRAINING_PACKAGES:
+            raise
+        _fail(UniteError(f"This command needs {error.name}, which unite-sdk installs on Python 3.11 or later."))
+    except UniteError as error:
+        _fail(error)
+
+
+def _fail(error: UniteError) -> None:
+    from unite_sdk.progress import say
+
+    say(f"Error: {error}")
+    sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,0 +1,42 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from unite_sdk.cli import options
+from unite_sdk.cli.output import print_run
+
+
+def adapt(
+    source: options.Source,
+    target: options.Target,
+    out: options.Out = Path("runs/adapt"),
+    preset: options.Preset = "auto",
+    eval: Annotated[Path | None, Option(help="Labelled target videos, only to report accuracy on.")] = None,
+    classes: options.Classes = None,
+    stages: Annotated[str | None, Option(help="Any of distill,finetune,selftrain. All by default.")] = None,
+    config: Annotated[Path | None, Option(help="A YAML file of settings.")] = None,
+    assignments: options.Assignments = None,
+    student_weights: Annotated[str | None, Option(help="A UMT checkpoint's path or URL.")] = None,
+    device: options.Device = "auto",
+    seed: Annotated[int | None, Option(help="0 by default.")] = None,
+) -> None:
+    """Train on the source, adapt to the target, and export the model."""
+    from unite_sdk import Adapter
+    from unite_sdk.overrides import parse_assignments
+
+    adapter = Adapter(
+        source,
+        target,
+        out,
+        preset=preset,
+        eval=eval,
+        classes=classes,
+        stages=stages,
+        config=config,
+        settings=parse_assignments(assignments or []),
+        student_weights=student_weights,
+        device=device,
+        seed=seed,
+    )
+    print_run(adapter.fit())

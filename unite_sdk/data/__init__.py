@@ -1,0 +1,1 @@
+"""The frame cache, batches and augmentation."""

@@ -1,0 +1,134 @@
+"""Assemble batches on the host: choose frames, cut the crop, and make each clip's random draws."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from unite_sdk.config import CLEAN, Augmentation
+from unite_sdk.data.batches import NOISE_OFFSETS, Batch
+from unite_sdk.data.cache import CachedVideo, FrameCache
+from unite_sdk.data.crops import centre_crop, multi_scale_crop, random_box
+from unite_sdk.data.order import BalancedOrder, Order, generator
+from unite_sdk.data.randaugment import draw_operations
+from unite_sdk.models.encoder import Architecture
+from unite_sdk.progress import track
+from unite_sdk.video.sampling import clip_positions
+from unite_sdk.video.workers import map_ahead
+
+_SCORING_BATCH = 16
+
+
+@dataclass(frozen=True)
+class Loader:
+    cache: FrameCache
+    videos: Sequence[CachedVideo]
+    shape: Architecture
+    device: torch.device
+    seed: int
+
+    def subset(self, indices: Sequence[int] | np.ndarray) -> "Loader":
+        return replace(self, videos=[self.videos[index] for index in indices])
+
+    def clean(self, indices: Sequence[int], size: int | None = None) -> Batch:
+        """The middle frame of each segment, centre-cropped."""
+        return self.load(indices, CLEAN, [generator(self.seed, "clean", index) for index in indices], size)
+
+    def sweep(self, title: str, size: int | None = None) -> Iterator[Batch]:
+        """Every video's clean view once, in order, on the device."""
+        everything = range(len(self.videos))
+        parts = [everything[start : start + _SCORING_BATCH] for start in everything[::_SCORING_BATCH]]
+        for batch in track(map_ahead(lambda part: self.clean(part, size), parts), title, len(parts)):
+            yield batch.to(self.device)
+
+    def load(
+        self,
+        indices: Sequence[int],
+        augmentation: Augmentation,
+        generators: Sequence[np.random.Generator],
+        size: int | None = None,
+    ) -> Batch:
+        size = size or self.shape.size
+        pairs = zip(indices, generators, strict=True)
+        crops = [self._crop(self.videos[index], augmentation, rng) for index, rng in pairs]
+        extents = np.array([(crop.shape[2], crop.shape[1]) for crop in crops])
+        width, height = extents.max(axis=0) + 1
+        pixels = torch.zeros(
+            (len(crops), self.shape.frames, height, width, 3), dtype=torch.uint8, pin_memory=self._pins
+        )
+        for canvas, crop in zip(pixels.numpy(), crops, strict=True):
+            down, across = crop.shape[1:3]
+            canvas[:, :down, :across] = crop
+            # Resizing reads up to a pixel past the crop.
+            canvas[:, down, :across] = crop[:, -1]
+            canvas[:, : down + 1, across] = canvas[:, : down + 1, across - 1]
+
+        draws = [self._draws(rng, augmentation, size) for rng in generators]
+        columns = {name: np.stack([draw[name] for draw in draws]) for name in draws[0]}
+        columns |= {"indices": np.array(indices), "extents": extents}
+        return Batch(
+            size=size,
+            pixels=pixels,
+            operations=columns.pop("operations"),
+            may_flip=augmentation.flip,
+            may_erase=augmentation.erase > 0,
+            **{name: self._tensor(column) for name, column in columns.items()},
+        )
+
+    @property
+    def _pins(self) -> bool:
+        return self.device.type == "cuda"
+
+    def _tensor(self, array: np.ndarray) -> torch.Tensor:
+        tensor = torch.from_numpy(array)
+        return tensor.pin_memory() if self._pins else tensor
+
+    def _crop(self, video: CachedVideo, augmentation: Augmentation, rng: np.random.Generator) -> np.ndarray:
+        count = self.shape.frames
+        if augmentation.random_frames:
+            positions = ((np.arange(count) + rng.random(count)) * video.count / count).astype(np.int64)
+        else:
+            positions = clip_positions(video.count, count, clips=1)[0]
+        frames = self.cache.read(video, positions)
+        height, width = frames.shape[1:3]
+        box = centre_crop(width, height)
+        if augmentation.crop == "multi_scale":
+            box = multi_scale_crop(rng, width, height)
+        elif augmentation.crop == "random":
+            box = random_box(rng, width, height, (augmentation.min_area, 1), max_aspect=4 / 3) or box
+        left, top, across, down = box
+        return frames[:, top : top + down, left : left + across]
+
+    def _draws(self, rng: np.random.Generator, augmentation: Augmentation, size: int) -> dict[str, np.ndarray]:
+        operations, strengths = draw_operations(
+            rng, augmentation.operations, augmentation.magnitude, augmentation.harsh
+        )
+        erased = rng.random() < augmentation.erase and random_box(rng, size, size, (0.02, 1 / 3), max_aspect=10 / 3)
+        return {
+            "flips": np.array(rng.random() < 0.5),
+            "operations": operations,
+            "strengths": strengths,
+            "erase_boxes": np.array(erased or (0, 0, 0, 0)),
+            "noise_offsets": np.array(rng.integers(NOISE_OFFSETS)),
+            "path_draws": rng.random((self.shape.depth, 2), dtype=np.float32),
+            "mask_draws": rng.random((self.shape.frames, self.shape.grid**2), dtype=np.float32),
+        }
+
+
+class Stream:
+    """A loader's videos as an endless, augmented sequence. With `balance_by` labels, classes take turns."""
+
+    def __init__(
+        self, loader: Loader, name: str, augmentation: Augmentation, balance_by: np.ndarray | None = None
+    ) -> None:
+        self._loader, self._name, self._augmentation = loader, name, augmentation
+        self._order = (
+            Order(loader.seed, name, np.arange(len(loader.videos)))
+            if balance_by is None
+            else BalancedOrder(loader.seed, name, balance_by)
+        )
+
+    def load(self, positions: range) -> Batch:
+        generators = [generator(self._loader.seed, self._name, position) for position in positions]
+        return self._loader.load([self._order[position] for position in positions], self._augmentation, generators)

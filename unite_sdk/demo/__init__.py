@@ -1,0 +1,1 @@
+"""`unite demo`: the whole job on videos that it draws."""

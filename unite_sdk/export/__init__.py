@@ -1,0 +1,1 @@
+"""Turn trained weights into files that run without PyTorch, and prove that they agree."""

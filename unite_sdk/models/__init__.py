@@ -1,0 +1,1 @@
+"""The student, the teacher, and their weights."""

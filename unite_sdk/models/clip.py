@@ -1,0 +1,105 @@
+"""Fetch CLIP through open_clip and lay its weights out for our encoder."""
+
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+import open_clip
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from unite_sdk.errors import UniteError, UsageError
+from unite_sdk.models.encoder import Architecture
+from unite_sdk.models.prompts import Prompts
+
+_RENAMES = {
+    r"^transformer\.resblocks": "encoder.blocks",
+    r"ln_(\d)": r"norm\1",
+    r"attn\.in_proj_": "qkv.",
+    r"attn\.out_proj": "proj",
+    r"mlp\.c_fc": "fc1",
+    r"mlp\.c_proj": "fc2",
+    "^ln_pre": "encoder.pre_norm",
+    "^ln_post": "norm",
+    "^class_embedding": "encoder.cls_token",
+}
+_PLAIN_VIT_KEYS = {"image_size", "layers", "width", "patch_size", "head_width", "mlp_ratio"}
+
+
+def clip_architecture(name: str) -> Architecture:
+    """The image tower as a one-frame network. Fetches no weights."""
+    with _fetching(name):
+        config = open_clip.get_model_config(name)
+    if not name.startswith(("hf-hub:", "local-dir:")) or not config:
+        raise UsageError(f"{name!r} does not name CLIP weights. Write hf-hub:OWNER/MODEL or local-dir:FOLDER.")
+    vision = config["vision_cfg"]
+    if not config.get("quick_gelu") or not {"patch_size", "width"} <= set(vision) <= _PLAIN_VIT_KEYS:
+        raise UsageError(f"{name} is not a ViT with QuickGELU, as OpenAI's CLIP models are. Use one of those.")
+    return Architecture(
+        form="clip",
+        width=vision["width"],
+        depth=vision["layers"],
+        heads=vision["width"] // vision.get("head_width", 64),
+        mlp_width=int(vision["width"] * vision.get("mlp_ratio", 4)),
+        embed_width=config["embed_dim"],
+        patch=vision["patch_size"],
+        frames=1,
+        size=vision["image_size"],
+    )
+
+
+class Clip:
+    def __init__(self, name: str, device: torch.device) -> None:
+        self.shape = clip_architecture(name)
+        with _fetching(name):
+            # Without `require_pretrained`, a failed download gives random weights.
+            self._model = open_clip.create_model(name, require_pretrained=True).eval()
+        self._model.visual.to(device)
+        self._embed_prompts = cache(self._encode)
+
+    @torch.no_grad()
+    def _encode(self, prompts: Prompts) -> Tensor:
+        """One unit vector per class, the mean of its sentences."""
+        sentences = open_clip.tokenize([sentence for group in prompts for sentence in group])
+        embeddings = torch.cat([self._model.encode_text(part, normalize=True) for part in sentences.split(64)])
+        groups = embeddings.split([len(group) for group in prompts])
+        return F.normalize(torch.stack([group.mean(dim=0) for group in groups]), dim=-1)
+
+    def weights(self, shape: Architecture, prompts: Prompts) -> dict[str, Tensor]:
+        """A `Student`'s weights at `shape`'s frame count and size, with the prompts' embeddings as its head."""
+        text, weights = self._embed_prompts(prompts), {}
+        for key, tensor in self._model.visual.state_dict().items():
+            for pattern, replacement in _RENAMES.items():
+                key = re.sub(pattern, replacement, key)
+            weights[key] = tensor
+        positions = weights.pop("positional_embedding")
+        grid = positions[1:].T.reshape(1, -1, self.shape.grid, self.shape.grid)
+        patch_weights, projection = weights.pop("conv1.weight"), weights.pop("proj")
+        return weights | {
+            "encoder.patch_embed.weight": patch_weights.flatten(1),
+            "encoder.cls_token": weights["encoder.cls_token"] + positions[0],
+            "encoder.positions": F.interpolate(grid, shape.grid, mode="bicubic")[0].flatten(1).T.contiguous(),
+            "encoder.frame_positions": torch.zeros(shape.frames, 1, shape.width),
+            "proj.weight": projection.T.contiguous(),
+            "head.weight": text,
+            "head.bias": torch.zeros(len(text)),
+        }
+
+
+@contextmanager
+def _fetching(name: str) -> Iterator[None]:
+    """Turn the hub's and open_clip's many kinds of failure, and their logging, into one message."""
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    except Exception as error:
+        raise UniteError(
+            f"Cannot load the CLIP weights {name}: {str(error).strip().splitlines()[0]}\n"
+            "The first run downloads them from huggingface.co. With no network, copy the model's "
+            "open_clip_config.json and open_clip_model.safetensors to a folder and `--set teacher=local-dir:FOLDER`."
+        ) from None
+    finally:
+        logging.disable(logging.NOTSET)

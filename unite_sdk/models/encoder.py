@@ -1,0 +1,179 @@
+"""One ViT with joint space-time attention. It is both students and, a frame at a time, the teacher.
+
+Shapes: B clips, T frames, S pixels a side, P patches a frame, K visible patches a frame, D channels.
+    clips       [B, T, 3, S, S], RGB from 0 to 1
+    visible     [B, T, K], patch numbers within each frame
+    path_draws  [B, depth, 2], uniform numbers that decide drop path for each residual branch
+    tokens      [B, T, K, D]; in the `clip` form each frame's CLS token comes first, making K + 1
+"""
+
+from collections import deque
+from collections.abc import Iterator
+from typing import Literal, cast
+
+import torch
+import torch.nn.functional as F
+from pydantic import BaseModel, ConfigDict
+from torch import Tensor, nn
+
+Form = Literal["clip", "umt"]
+
+_STATISTICS = {
+    "clip": ((0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)),
+    "umt": ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
+}
+
+
+class Architecture(BaseModel):
+    """Everything needed to rebuild a network before loading its weights. Stored in the manifest."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    form: Form
+    width: int
+    depth: int
+    heads: int
+    mlp_width: int
+    embed_width: int
+    patch: int
+    frames: int
+    size: int
+    normalise_exposure: bool = False
+    motion: bool = False
+
+    @property
+    def grid(self) -> int:
+        return self.size // self.patch
+
+    def layer_norm(self, width: int | None = None) -> nn.LayerNorm:
+        return nn.LayerNorm(width or self.width, eps=1e-5 if self.form == "clip" else 1e-6)
+
+
+class Encoder(nn.Module):
+    mean: Tensor
+    std: Tensor
+    positions: Tensor
+
+    def __init__(self, shape: Architecture, statistics: Form | None = None) -> None:
+        super().__init__()
+        self.shape = shape
+        self.drop_path = 0.0
+        self.patch_embed = nn.Linear(3 * shape.patch**2, shape.width, bias=shape.form == "umt")
+        self.blocks = nn.ModuleList(Block(shape) for _ in range(shape.depth))
+        # Constants name their device because networks are built on `meta`, to skip random initialisation.
+        for name, values in zip(("mean", "std"), _STATISTICS[statistics or shape.form], strict=True):
+            self.register_buffer(name, torch.tensor(values, device="cpu").view(3, 1, 1), persistent=False)
+        if shape.form == "clip":
+            self.cls_token = nn.Parameter(torch.zeros(shape.width))
+            self.positions = nn.Parameter(torch.zeros(shape.grid**2, shape.width))
+            self.frame_positions = nn.Parameter(torch.zeros(shape.frames, 1, shape.width))
+            self.pre_norm = shape.layer_norm()
+        else:
+            table = sinusoid_table(shape.frames * shape.grid**2, shape.width)
+            self.register_buffer("positions", table.unflatten(0, (shape.frames, -1)), persistent=False)
+
+    def forward(self, clips: Tensor, visible: Tensor | None = None, path_draws: Tensor | None = None) -> Tensor:
+        """The last block's output: only the CLS tokens in the `clip` form, which is all that it pools."""
+        layers = self.layers(clips, visible, path_draws, cls_only=self.shape.form == "clip")
+        return deque(layers, maxlen=1)[0]
+
+    @property
+    def last_block(self) -> "Block":
+        return cast(Block, self.blocks[-1])
+
+    def layers(
+        self,
+        clips: Tensor,
+        visible: Tensor | None = None,
+        path_draws: Tensor | None = None,
+        cls_only: bool = False,
+    ) -> Iterator[Tensor]:
+        """Each block's output in turn."""
+        tokens = self._embed(clips, visible)
+        last = self.shape.depth - 1
+        for index, block in enumerate(self.blocks):
+            rate = self.drop_path * index / max(last, 1)
+            scales = None if path_draws is None or not rate else (path_draws[:, index] >= rate) / (1 - rate)
+            tokens = block(tokens, scales, cls_only and index == last)
+            yield tokens
+
+    def positions_of(self, visible: Tensor | None) -> Tensor:
+        if visible is None:
+            return self.positions
+        return select_patches(self.positions.expand(*visible.shape[:2], -1, -1), visible)
+
+    def _embed(self, clips: Tensor, visible: Tensor | None) -> Tensor:
+        if self.shape.normalise_exposure:
+            clips = normalise_exposure(clips)
+        patches = cut_patches((clips - self.mean) / self.std, self.shape.patch)
+        if visible is not None:
+            patches = select_patches(patches, visible)
+        tokens = self.patch_embed(patches) + self.positions_of(visible)
+        if self.shape.form == "umt":
+            return tokens
+        tokens = torch.cat([self.cls_token.expand(*tokens.shape[:2], 1, -1), tokens], dim=2)
+        return self.pre_norm(tokens + self.frame_positions)
+
+
+class Block(nn.Module):
+    def __init__(self, shape: Architecture) -> None:
+        super().__init__()
+        self.heads = shape.heads
+        self.quick_gelu = shape.form == "clip"
+        self.norm1 = shape.layer_norm()
+        self.qkv = nn.Linear(shape.width, 3 * shape.width)
+        self.proj = nn.Linear(shape.width, shape.width)
+        self.norm2 = shape.layer_norm()
+        self.fc1 = nn.Linear(shape.width, shape.mlp_width)
+        self.fc2 = nn.Linear(shape.mlp_width, shape.width)
+
+    def forward(self, tokens: Tensor, scales: Tensor | None, cls_only: bool) -> Tensor:
+        query, key, value = self.qkv(self.norm1(tokens)).chunk(3, dim=-1)
+        if cls_only:
+            tokens, query = tokens[:, :, :1], query[:, :, :1]
+        attended = F.scaled_dot_product_attention(*map(self._split_heads, (query, key, value)))
+        tokens = _add_branch(tokens, self.proj(attended.transpose(1, 2).reshape(tokens.shape)), scales, 0)
+        hidden = self.fc1(self.norm2(tokens))
+        hidden = hidden * torch.sigmoid(1.702 * hidden) if self.quick_gelu else F.gelu(hidden)
+        return _add_branch(tokens, self.fc2(hidden), scales, 1)
+
+    def cls_attention(self, tokens: Tensor) -> Tensor:
+        """How much a single frame's CLS token attends to each patch, averaged over heads: `[B, P]`."""
+        normed, width = self.norm1(tokens), tokens.shape[-1]
+        (query_weight, key_weight, _), query_bias = self.qkv.weight.chunk(3), self.qkv.bias[:width]
+        query = self._split_heads(F.linear(normed[:, :, :1], query_weight, query_bias))
+        key = self._split_heads(F.linear(normed, key_weight))  # softmax cancels a key bias
+        scores = query @ key.transpose(2, 3) / query.shape[-1] ** 0.5
+        return scores.float().softmax(dim=-1).mean(dim=1)[:, 0, 1:]
+
+    def _split_heads(self, tokens: Tensor) -> Tensor:
+        return tokens.flatten(1, 2).unflatten(2, (self.heads, -1)).transpose(1, 2)
+
+
+def _add_branch(tokens: Tensor, branch: Tensor, scales: Tensor | None, index: int) -> Tensor:
+    return tokens + branch if scales is None else torch.addcmul(tokens, branch, scales[:, index, None, None, None])
+
+
+def cut_patches(clips: Tensor, patch: int) -> Tensor:
+    """`[B, T, P, 3 * patch * patch]`, laid out as a convolution's weights are."""
+    cells = clips.unflatten(4, (-1, patch)).unflatten(3, (-1, patch))
+    return cells.permute(0, 1, 3, 5, 2, 4, 6).flatten(4).flatten(2, 3)
+
+
+def select_patches(tokens: Tensor, visible: Tensor) -> Tensor:
+    return tokens.gather(2, visible[..., None].expand(-1, -1, -1, tokens.shape[-1]))
+
+
+def normalise_exposure(clips: Tensor) -> Tensor:
+    """Give every clip the brightness and contrast of an ordinary photograph. Changes within a clip remain."""
+    axes = (1, 2, 3, 4)
+    centred = clips - clips.mean(axes, keepdim=True)
+    contrast = centred.square().mean(axes, keepdim=True).sqrt()
+    return (0.42 + 0.22 * centred / contrast.clamp(min=0.02)).clamp(0, 1)  # the floor keeps noise from filling a blank
+
+
+def sinusoid_table(count: int, width: int) -> Tensor:
+    """UMT's fixed positions: one-dimensional over the flat token number, sine and cosine interleaved."""
+    channels = torch.arange(0, width, 2, dtype=torch.float64, device="cpu")
+    angles = torch.arange(count, dtype=torch.float64, device="cpu")[:, None] / 10000 ** (channels / width)
+    return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1).float()

@@ -1,0 +1,59 @@
+"""A small head that tells which way things move, which an image model cannot.
+
+It works on a coarse copy of all the pixels, so masking does not touch it, and it starts at zero, so
+it changes only what appearance leaves undecided.
+
+Shapes: clips [B, T, 3, S, S]; maps [B, 7, cells, cells].
+"""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+_CELLS = 16
+_FREQUENCIES = 4
+_MAPS = 7
+_HIDDEN = 128
+_GAIN = 8.0
+
+
+class MotionHead(nn.Module):
+    basis: Tensor
+
+    def __init__(self, classes: int) -> None:
+        super().__init__()
+        features = _MAPS * _FREQUENCIES**2
+        self.hidden = nn.Linear(features, _HIDDEN)
+        self.out = nn.Linear(features + _HIDDEN, classes, bias=False)
+        nn.init.zeros_(self.out.weight)
+        # Low-frequency cosines: where in the picture something changes, but too coarsely to memorise a video.
+        centres = (torch.arange(_CELLS, device="cpu") + 0.5) * math.pi / _CELLS
+        self.register_buffer("basis", (centres[:, None] * torch.arange(_FREQUENCIES, device="cpu")).cos(), False)
+
+    def forward(self, clips: Tensor) -> Tensor:
+        features = (self.basis.T @ trend_maps(clips) @ self.basis).flatten(1)
+        return _GAIN * self.out(torch.cat([features, F.gelu(self.hidden(features))], dim=1))
+
+
+def trend_maps(clips: Tensor) -> Tensor:
+    """For each cell: the trend of its colour (3), how much it changes and when (2), and the flow through it (2).
+
+    Each is relative to the clip's total change, so that exposure and contrast drop out.
+    """
+    frames = clips.shape[1]
+    cells = F.avg_pool2d(clips.flatten(1, 2), clips.shape[-1] // _CELLS).unflatten(1, (frames, 3))
+    time = torch.linspace(-1, 1, frames, device=clips.device).view(1, -1, 1, 1, 1)
+    moving = cells - cells.mean(dim=1, keepdim=True)
+    energy = moving.square().mean(dim=2, keepdim=True)
+    total = energy.mean(dim=1).sum(dim=(2, 3), keepdim=True) + 1e-3  # a still clip gives zeros, not noise
+
+    colour = (time * moving * energy.mean(dim=1, keepdim=True).sqrt()).mean(dim=1)
+    change, between = moving[:, 1:] - moving[:, :-1], F.pad(moving[:, 1:] + moving[:, :-1], (1, 1, 1, 1))
+    slopes = (
+        between[..., 1:-1, 2:] - between[..., 1:-1, :-2],
+        between[..., 2:, 1:-1] - between[..., :-2, 1:-1],
+    )
+    flow = [-(change * slope).mean(dim=(1, 2))[:, None] for slope in slopes]
+    return torch.cat([colour, energy.mean(dim=1), 4 * (time * energy).mean(dim=1), *flow], dim=1) / total

@@ -1,0 +1,118 @@
+"""Load Unmasked Teacher checkpoints, in their pre-training or their fine-tuned key layout."""
+
+import argparse
+import hashlib
+import re
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from unite_sdk.errors import UniteError
+from unite_sdk.models.decoders import Decoders
+from unite_sdk.models.encoder import Architecture
+
+_DECODERS = 6
+_HEAD_STD = 2e-5
+Shapes = dict[str, tuple[int, ...]]
+
+
+def load_umt(
+    place: str, shape: Architecture, classes: int, downloads: Path
+) -> tuple[dict[str, Tensor], Decoders | None]:
+    """A `Student`'s weights with a new head, and stage 1's decoders if the checkpoint has them."""
+    found = {re.sub(r"^(module\.)?(backbone\.)?", "", key): tensor for key, tensor in _read(place, downloads).items()}
+    is_pretraining = any(key.startswith("clip_decoder.") for key in found)
+    found = {key.removeprefix("encoder."): tensor.float() for key, tensor in found.items()}
+    ending = _pretraining_ending(shape) if is_pretraining else _finetuned_ending(shape, found)
+    _check(place, found, _backbone(shape) | ending)
+
+    weights = {
+        "encoder.patch_embed.weight": found["patch_embed.proj.weight"].flatten(1),
+        "encoder.patch_embed.bias": found["patch_embed.proj.bias"],
+        "norm.weight": found.get("fc_norm.weight", torch.ones(shape.width)),
+        "norm.bias": found.get("fc_norm.bias", torch.zeros(shape.width)),
+        "head.weight": _HEAD_STD * torch.randn(classes, shape.width),
+        "head.bias": torch.zeros(classes),
+    }
+    for key, tensor in found.items():
+        if key.endswith("q_bias"):  # UMT has no key bias; softmax cancels one anyway
+            tensor = torch.cat([tensor, torch.zeros_like(tensor), found[key.replace("q_bias", "v_bias")]])
+        if key.startswith("blocks.") and not key.endswith("v_bias"):
+            weights["encoder." + re.sub(r"attn\.|mlp\.", "", key).replace("q_bias", "qkv.bias")] = tensor
+    if not is_pretraining:
+        return weights, None
+    decoders = {
+        re.sub(r"clip_decoder\.(\d+)\.(head|norm)", r"\2s.\1", key): tensor
+        for key, tensor in found.items()
+        if key in ending
+    }
+    return weights, Decoders(shape, _DECODERS, shape.embed_width, is_umt=True).adopt(decoders)
+
+
+def _read(place: str, downloads: Path) -> dict[str, Tensor]:
+    path, shown = Path(place).expanduser(), re.sub(r"(?<=://)[^/]*@|\?.*", "", place)
+    try:
+        if re.match(r"https?://", place):
+            path = downloads / hashlib.sha256(place.encode()).hexdigest()[:32]
+            if not path.exists():
+                downloads.mkdir(parents=True, exist_ok=True)
+                torch.hub.download_url_to_file(place, str(path), progress=False)
+        with torch.serialization.safe_globals([argparse.Namespace]):
+            content = torch.load(path, map_location="cpu", weights_only=True)
+    except OSError as error:
+        raise UniteError(f"Cannot read the student weights {shown}: {error}. Check the path or URL.") from None
+    except Exception:
+        if path.parent == downloads:
+            path.unlink(missing_ok=True)  # or an error page would be cached for good
+        raise UniteError(
+            f"{shown} is not a checkpoint of plain tensors, and nothing else is safe to load. "
+            "If you trust it, load it yourself and save only its `model` entry."
+        ) from None
+    if isinstance(content, dict):
+        content = content.get("model", content.get("module", content))
+    if not isinstance(content, dict) or not all(isinstance(tensor, Tensor) for tensor in content.values()):
+        raise UniteError(f"{shown} holds no state dict, at its top level or under `model` or `module`.")
+    return content
+
+
+def _check(place: str, found: dict[str, Tensor], expected: Shapes) -> None:
+    problems = [f"missing key {key}" for key in expected if key not in found]
+    problems += [f"unexpected key {key}" for key in found if key not in expected]
+    problems += [
+        f"{key} has shape {tuple(found[key].shape)}, not {shape}"
+        for key, shape in expected.items()
+        if key in found and found[key].shape != shape
+    ]
+    if problems:
+        more = f"; and {len(problems) - 5} more" if len(problems) > 5 else ""
+        raise UniteError(
+            f"{Path(place.partition('?')[0]).name} is not a UMT checkpoint of the teacher's size: "
+            f"{'; '.join(problems[:5])}{more}."
+        )
+
+
+def _layer(name: str, *weight: int) -> Shapes:
+    return {f"{name}.weight": weight, f"{name}.bias": weight[:1]}
+
+
+def _backbone(shape: Architecture) -> Shapes:
+    width = shape.width
+    block = {"attn.q_bias": (width,), "attn.v_bias": (width,), "attn.qkv.weight": (3 * width, width)}
+    block |= _layer("norm1", width) | _layer("attn.proj", width, width) | _layer("norm2", width)
+    block |= _layer("mlp.fc1", shape.mlp_width, width) | _layer("mlp.fc2", width, shape.mlp_width)
+    blocks = {f"blocks.{index}.{key}": size for index in range(shape.depth) for key, size in block.items()}
+    return _layer("patch_embed.proj", width, 3, 1, shape.patch, shape.patch) | blocks
+
+
+def _pretraining_ending(shape: Architecture) -> Shapes:
+    ending = _layer("norm", shape.width)
+    for index in range(_DECODERS):
+        ending |= _layer(f"clip_decoder.{index}.head", shape.embed_width, shape.width)
+        ending |= _layer(f"clip_decoder.{index}.norm", shape.embed_width)
+    return ending
+
+
+def _finetuned_ending(shape: Architecture, found: dict[str, Tensor]) -> Shapes:
+    old_classes = len(found.get("head.weight", found.get("head.bias", [])))
+    return _layer("fc_norm", shape.width) | _layer("head", old_classes, shape.width)

@@ -1,0 +1,1 @@
+"""The three stages of UNITE, and what decides their pseudo-labels and their result."""

@@ -1,0 +1,50 @@
+"""The videos that training sees. No target label exists here."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from unite_sdk.config import Config
+from unite_sdk.data.dataset import Dataset
+from unite_sdk.data.loader import Loader
+from unite_sdk.models.encoder import Architecture
+
+_SAMPLE_SIZE = 60
+_MIN_SAMPLE_PER_CLASS = 3
+
+
+@dataclass(frozen=True)
+class Domains:
+    classes: list[str]
+    source: Loader
+    source_labels: np.ndarray
+    held_out: Loader
+    """Source videos that are never trained on."""
+    held_out_labels: np.ndarray
+    target: Loader
+
+    @classmethod
+    def split(cls, data: Dataset, config: Config, shape: Architecture, device: torch.device) -> "Domains":
+        source, target = (
+            Loader(data.cache, videos, shape, device, config.seed) for videos in (data.source, data.target)
+        )
+        selects = config.select_model and "selftrain" in config.stages
+        held = data.held_out(config.seed) if selects else np.zeros(len(data.source), dtype=bool)
+        trained, checked = np.flatnonzero(~held), np.flatnonzero(held)
+        return cls(
+            data.classes,
+            source.subset(trained),
+            data.labels[trained],
+            source.subset(checked),
+            data.labels[checked],
+            target,
+        )
+
+    def source_sample(self) -> tuple[Loader, np.ndarray]:
+        """A few videos of every class, for measurements that need no more."""
+        rng = np.random.default_rng(self.source.seed)
+        per_class = max(_SAMPLE_SIZE // len(self.classes), _MIN_SAMPLE_PER_CLASS)
+        members = [np.flatnonzero(self.source_labels == label) for label in range(len(self.classes))]
+        chosen = np.concatenate([rng.permutation(videos)[:per_class] for videos in members])
+        return self.source.subset(chosen), self.source_labels[chosen]

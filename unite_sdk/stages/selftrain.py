@@ -1,0 +1,125 @@
+"""Stage 3: collaborative self-training on masked target clips, with the source loss beside it."""
+
+import math
+from bisect import bisect_right
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from unite_sdk.config import CLEAN, Config
+from unite_sdk.data.batches import Batch
+from unite_sdk.data.loader import Stream
+from unite_sdk.errors import UsageError
+from unite_sdk.stages import fusion
+from unite_sdk.stages.finetune import Finetune
+from unite_sdk.stages.job import Job
+from unite_sdk.stages.masks import deal_visible, sample_visible
+from unite_sdk.stages.pseudolabels import PseudoLabels, match_or_conf, with_consistency
+from unite_sdk.training.loop import Stage
+from unite_sdk.video.classes import class_indices
+
+_FIRST_SHARE, _LAST_SHARE = 0.6, 0.9
+
+
+def target_loss(logits: Tensor, labels: PseudoLabels) -> Tensor:
+    """Second term of Eq. 6: confidence-weighted cross-entropy, averaged over the whole batch."""
+    losses = F.cross_entropy(logits, labels.classes, reduction="none")
+    return (labels.selected * labels.confidence * losses).mean()
+
+
+def round_starts(config: Config, targets: int) -> dict[int, str]:
+    """The first step of each round, and the name of the student at that moment."""
+    steps, rounds = config.selftrain.total_steps(targets), config.selftrain.rounds
+    starts = sorted({steps * index // rounds for index in range(rounds)})
+    return {step: f"selftrain-{step}" if step else first_moment(config) for step in starts}
+
+
+def first_moment(config: Config) -> str:
+    """The name of the student before self-training."""
+    return ["initial", *(stage for stage in config.stages if stage != "selftrain")][-1]
+
+
+def expected_shares(config: Config, classes: list[str]) -> Tensor | None:
+    if not (given := config.selftrain.class_shares):
+        return None
+    shares = torch.full((len(classes),), math.nan)
+    shares[class_indices(given, classes, {})] = torch.tensor(list(given.values()))
+    if not shares.sum() > 0:
+        raise UsageError(f"selftrain.class_shares needs a share for every class: {', '.join(classes)}.")
+    return shares / shares.sum()
+
+
+class SelfTrain(Stage):
+    name = "selftrain"
+
+    def __init__(self, job: Job) -> None:
+        config, networks, domains, scorer = job.config, job.networks, job.domains, job.scorer
+        self.schedule = self._settings = settings = config.selftrain
+        self.student, self._teacher, self._scorer = networks.student, networks.teacher, scorer
+        self.steps = settings.total_steps(len(domains.target.videos))
+        self._source = Finetune(job, "selftrain/source")
+        self._loader, self._target = domains.target, Stream(domains.target, self.name, settings.augmentation)
+        self._rounds, self._round = round_starts(config, len(domains.target.videos)), -1
+        self._shares = expected_shares(config, domains.classes)
+        self._zero_shot = scorer.teacher.probabilities.to(self._loader.device)
+        self._attention = scorer.teacher.attention.to(self._loader.device)
+
+    def before_step(self, step: int) -> None:
+        """At the start of a round, or on resuming within one, take the scores of that round's student."""
+        starts = list(self._rounds)
+        if (current := bisect_right(starts, step) - 1) == self._round:
+            return
+        self._round = current
+        student = self._scorer.student(self._rounds[starts[current]]).probabilities
+        if self._settings.rule == "fused":
+            teacher = self._scorer.teacher
+            trust = fusion.teacher_trust(teacher.source_probabilities, teacher.source_labels)
+            smoothed = fusion.among_neighbours(teacher.probabilities, teacher.embeddings)
+            share = _FIRST_SHARE + (_LAST_SHARE - _FIRST_SHARE) * current / max(len(starts) - 1, 1)
+            labels = fusion.most_confident(fusion.fuse(student, smoothed, trust, self._shares), share)
+            self._fused = PseudoLabels(*(column.to(self._loader.device) for column in labels))
+
+    def load(self, samples: range) -> dict[str, Batch]:
+        first, stop = (math.floor(edge * self._settings.source_share) for edge in (samples.start, samples.stop))
+        batches = self._source.load(range(first, max(stop, first + 1))) | {"target": self._target.load(samples)}
+        if self._settings.rule != "fused" and self._settings.augmentation != CLEAN:
+            batches["clean"] = self._loader.clean(batches["target"].indices.tolist())
+        return batches
+
+    def losses(self, **batches: Batch) -> dict[str, Tensor]:
+        """Eq. 6."""
+        target = batches["target"]
+        clips = target.clips()
+        with torch.no_grad():
+            labels = self._pseudo_labels(batches.get("clean", target))
+            visible = sample_visible(self._guide(target, clips), target.mask_draws, self._settings.mask_ratio)
+        on_source = self._source.losses(**batches)["loss"]
+        on_target = target_loss(self.student(clips, visible, target.path_draws), labels)
+        return {
+            "loss": on_source + self._settings.target_weight * on_target,
+            "source_loss": on_source,
+            "target_loss": on_target,
+            "selected": labels.selected.float().mean(),
+        }
+
+    def _pseudo_labels(self, clean: Batch) -> PseudoLabels:
+        settings = self._settings
+        if settings.rule == "fused":
+            return self._fused.at(clean.indices)
+        clips = clean.clips()
+        student, teacher = self.student(clips).softmax(dim=1), self._zero_shot[clean.indices]
+        if settings.rule == "match_or_conf":
+            return match_or_conf(student, teacher, settings.gamma)
+        masks = deal_visible(self._attention[clean.indices], settings.mask_ratio)
+        masked = torch.stack([self.student(clips, visible).argmax(dim=1) for visible in masks])
+        consistent = (masked == student.argmax(dim=1)).all(dim=0)
+        return with_consistency(settings.rule, student, teacher, consistent, settings.gamma, settings.threshold)
+
+    def _guide(self, target: Batch, clips: Tensor) -> Tensor | None:
+        """The teacher's attention on the view that gets masked."""
+        if not self._settings.guided_masks:
+            return None
+        if self._settings.augmentation == CLEAN:
+            return self._attention[target.indices]
+        return self._teacher(clips, cls_only=True)[1]

@@ -1,0 +1,29 @@
+"""Where training runs, and at what precision."""
+
+from contextlib import AbstractContextManager
+
+import torch
+
+from unite_sdk.errors import UniteError
+from unite_sdk.runtime.devices import choose_device
+
+
+def torch_device(name: str) -> torch.device:
+    device = torch.device(choose_device(name, torch.cuda.device_count()))
+    if device.type == "cuda" and not torch.cuda.is_available():
+        raise UniteError("PyTorch sees a GPU but cannot use it. Update the NVIDIA driver, or pass `--device cpu`.")
+    return device
+
+
+def device_name(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"{torch.get_num_threads()} CPU cores"
+
+
+def autocast(device: torch.device) -> AbstractContextManager[object]:
+    """bf16 on Ampere and later, fp16 on older GPUs, and FP32 on a CPU."""
+    if device.type != "cuda":
+        return torch.autocast("cpu", enabled=False)
+    has_bf16 = torch.cuda.get_device_capability(device) >= (8, 0)
+    return torch.autocast("cuda", torch.bfloat16 if has_bf16 else torch.float16)

@@ -1,0 +1,1 @@
+"""Find, decode and sample videos. Nothing here imports PyTorch."""

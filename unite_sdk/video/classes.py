@@ -1,0 +1,53 @@
+"""Class names: matching them across sets, and reading them from a file."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from unite_sdk.errors import UniteError
+from unite_sdk.video.identity import natural_order
+from unite_sdk.video.lists import read_text
+
+
+def class_key(name: str) -> str:
+    """The same for `Kick Ball`, `kick_ball` and `KickBall`, however a file system stores accents."""
+    return re.sub(r"(?<=\D)[\s_-]+|[\s_-]+(?=\D)", "", unicodedata.normalize("NFC", name).casefold())
+
+
+def distinct_classes(labels: Iterable[str]) -> list[str]:
+    """One name per class, in natural order, spelt as it first appears."""
+    spellings: dict[str, str] = {}
+    for label in labels:
+        spellings.setdefault(class_key(label), label)
+    return [spellings[key] for key in sorted(spellings, key=natural_order)]
+
+
+def class_indices(labels: Iterable[str], classes: Sequence[str], aliases: Mapping[str, str]) -> list[int]:
+    """Each label's position in `classes`. `aliases` maps the numbers that lists use to class names."""
+    positions = {class_key(name): index for index, name in enumerate(classes)}
+    indices = []
+    for label in labels:
+        key = class_key(aliases.get(label, label))
+        if key not in positions:
+            raise UniteError(f"{label!r} is not a class of the model. Its classes are: {', '.join(classes)}.")
+        indices.append(positions[key])
+    return indices
+
+
+def read_class_names(path: Path, labels: Iterable[str]) -> dict[str, str]:
+    """Names for numeric labels, from lines of `NUMBER NAME`, or from bare names numbered from 0."""
+    lines = [line.strip() for line in read_text(path).splitlines() if line.strip()]
+    numbered = [re.fullmatch(r'(\d+)\s*[\s,;:]\s*"?(.+?)"?', line) for line in lines]
+    if len(lines) > 1 and all(numbered[1:]):  # the first line may be a header
+        names = {match[1]: match[2] for match in numbered if match}
+    else:
+        names = {str(number): name for number, name in enumerate(lines)}
+    known = {class_key(name) for name in names.values()}
+    for label in labels:
+        if label not in names and class_key(label) not in known:
+            raise UniteError(
+                f"{path} has no name for the label {label!r}. Bare names are numbered from 0; "
+                "to number them otherwise, write `NUMBER NAME` on each line."
+            )
+    return names

@@ -1,0 +1,143 @@
+"""Read chosen frames from a video file, decoding as little else as possible.
+
+Frame counts and durations in headers are often absent or wrong, and seeking misses in some containers.
+So one pass over the packets, with no decoding, finds the real frames; a second feeds the decoder only
+the packets that lead up to the wanted ones.
+"""
+
+import re
+from collections.abc import Iterator
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.video.stream import VideoStream
+
+from unite_sdk.video.pixels import MAX_PIXELS, check_size
+from unite_sdk.video.sampling import Indices
+
+MAX_FRAMES = 5_000_000  # 46 hours at 30 frames a second
+# No playlist format and no protocol but `file`: a video cannot make us open anything else.
+_OPEN_OPTIONS = {
+    "protocol_whitelist": "file",
+    "format_whitelist": "asf,avi,flv,gif,h264,hevc,ivf,m4v,matroska,mov,mpeg,mpegts,mpegvideo,mxf,ogg",
+}
+# The others, AVI above all, store decoding order only, so their frames are counted instead.
+_TIMESTAMPED_FORMATS = {"flv", "matroska", "mov", "mpegts"}
+_CUT = "the file is cut short; copy or record it again"
+
+
+class VideoFile:
+    """`times` holds each frame's time in seconds from the first, in display order."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        if path.stat().st_size == 0:
+            raise ValueError("the file is empty")
+        with self._open() as container:
+            stream = _picture_stream(container)
+            check_size(stream.codec_context.width or 1, stream.codec_context.height or 1)
+            self.pixel_aspect = Fraction(stream.sample_aspect_ratio or 1)
+            self._index(container, stream)
+
+    def frames(self, numbers: Indices) -> Iterator[tuple[int, av.VideoFrame]]:
+        """Numbered frames in display order, among them those of the sorted `numbers`."""
+        with self._open() as container:
+            stream = _picture_stream(container)
+            decoder = stream.codec_context
+            decoder.thread_count = 1  # videos are decoded side by side
+            decoder.options = {"max_pixels": str(MAX_PIXELS)}
+            packets = (packet for packet in container.demux(stream) if packet.size)
+            if self._timestamped:
+                for frame in self._decode_selectively(decoder, packets, numbers):
+                    if frame.pts is not None and frame.pts >= self._stamps[0]:
+                        yield int(np.searchsorted(self._stamps, frame.pts)), frame
+            else:
+                yield from enumerate(container.decode(stream))
+
+    def _open(self) -> InputContainer:
+        return av.open(str(self._path.absolute()), container_options=_OPEN_OPTIONS, metadata_errors="replace")
+
+    def _index(self, container: InputContainer, stream: VideoStream) -> None:
+        rows, reach, ends_in_damage = [], 0.0, False
+        for packet in container.demux():
+            if not packet.size:
+                continue
+            stamp = packet.dts if packet.pts is None else packet.pts
+            if stamp is not None:
+                reach = max(reach, float((stamp + (packet.duration or 0)) * packet.time_base))
+            if packet.stream_index == stream.index:
+                ends_in_damage = packet.is_corrupt
+                rows.append((stamp or 0, packet.is_keyframe, packet.is_discard))
+                if len(rows) > MAX_FRAMES:
+                    raise ValueError(f"it has more than the limit of {MAX_FRAMES:,} frames; split it")
+        kind = container.format.name.split(",")[0]
+        if (ends_in_damage and kind != "mpegts") or self._promises_more(kind, stream, reach):
+            raise ValueError(_CUT)
+        if not rows:
+            raise ValueError("it has no frames")
+
+        stamps, is_key, is_discarded = np.array(rows, dtype=np.int64).T
+        is_key[0] |= not is_key.any()
+        self._keyframes = np.flatnonzero(is_key)
+        self._keyframe_stamps = np.maximum.accumulate(stamps[self._keyframes])
+        # What precedes the first keyframe cannot be decoded; what an edit list trims is decoded but not shown.
+        shown = np.flatnonzero(~is_discarded.astype(bool) & (np.arange(len(rows)) >= self._keyframes[0]))
+        # A recording joined from pieces restarts its clock, and then only counting finds its frames.
+        has_clock = len(np.unique(stamps[shown])) == len(shown) and _never_restarts(stamps[self._keyframes])
+        self._timestamped = has_clock and kind in _TIMESTAMPED_FORMATS
+        if self._timestamped:
+            shown = shown[stamps[shown] >= self._keyframe_stamps[0]]
+        if not len(shown):
+            raise ValueError("it has no frames")
+        self._packet_of_frame = shown[np.argsort(stamps[shown], kind="stable")]
+        self._stamps = stamps[self._packet_of_frame]
+        if has_clock and stream.time_base:
+            self.times = (self._stamps - self._stamps[0]) * float(stream.time_base)
+        else:
+            self.times = np.arange(len(shown)) / float(stream.guessed_rate or 25)
+
+    def _promises_more(self, kind: str, stream: VideoStream, reach: float) -> bool:
+        """Whether the file's own index or length field points past its end."""
+        if kind == "matroska" and (tag := re.fullmatch(r"(\d+):(\d+):(.+)", stream.metadata.get("DURATION", ""))):
+            return int(tag[1]) * 3600 + int(tag[2]) * 60 + float(tag[3]) > reach + 0.25
+        entries = stream.index_entries
+        if kind == "mov" and len(entries):
+            last = entries[len(entries) - 1]
+            return last.pos + last.size > self._path.stat().st_size
+        return False
+
+    def _decode_selectively(
+        self, decoder: av.VideoCodecContext, packets: Iterator[av.Packet], numbers: Indices
+    ) -> Iterator[av.VideoFrame]:
+        # By time rather than by position: a frame stored after a keyframe but shown before it needs the one before.
+        keyframes = self._keyframes[np.searchsorted(self._keyframe_stamps, self._stamps[numbers], "right") - 1]
+        wanted = self._packet_of_frame[numbers]
+        needed = np.zeros(wanted.max() + 1, dtype=bool)
+        for first, last in zip(keyframes, wanted, strict=True):
+            needed[first : last + 1] = True
+        can_skip, wanted_set = decoder.name == "h264", set(wanted.tolist())
+        for position, (is_needed, packet) in enumerate(zip(needed, packets, strict=False)):
+            if not is_needed:
+                continue
+            if can_skip:
+                decoder.skip_frame = "DEFAULT" if position in wanted_set else "NONREF"
+            yield from decoder.decode(packet)
+            if position + 1 == len(needed) or not needed[position + 1]:
+                yield from decoder.decode(None)
+                decoder.flush_buffers()
+
+
+def _never_restarts(stamps: Indices) -> bool:
+    return bool((np.diff(stamps) > 0).all())
+
+
+def _picture_stream(container: InputContainer) -> VideoStream:
+    stream = container.streams.best("video")
+    if not isinstance(stream, VideoStream) or stream.disposition & av.stream.Disposition.attached_pic:
+        raise ValueError("it has no picture")
+    if stream.codec_context is None:
+        raise ValueError("its codec is not supported; convert it to H.264")
+    return stream

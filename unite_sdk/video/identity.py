@@ -1,0 +1,68 @@
+"""What counts as a video, and how to tell that one has changed."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+VIDEO_SUFFIXES = frozenset(
+    {".3gp", ".asf", ".avi", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts"}
+    | {".mxf", ".ogv", ".ts", ".webm", ".wmv"}
+)
+IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
+_DIGEST_BYTES = 1 << 16
+
+
+@dataclass(frozen=True)
+class Video:
+    """A video file or a folder of numbered frames, or the part of one between two times in seconds."""
+
+    path: Path
+    start: float | None = None
+    end: float | None = None
+
+    def __str__(self) -> str:
+        if self.start is None and self.end is None:
+            return str(self.path)
+        return f"{self.path} [{self.start or 0:g} s to {'the end' if self.end is None else f'{self.end:g} s'}]"
+
+    def files(self) -> list[Path]:
+        return numbered_frames(self.path) if self.path.is_dir() else [self.path]
+
+    def stamp(self) -> str:
+        """Differs after any write to the video, even one that keeps its size and modification time."""
+        writes = [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in map(Path.stat, self.files())]
+        return repr((self.path.resolve(), self.start, self.end, writes))
+
+    def digest(self) -> str:
+        """The same for every copy of the video. Reads only each end of it."""
+        files = self.files()
+        digest = hashlib.sha256(repr((self.start, self.end, len(files))).encode())
+        for path in files[:1] + files[1:][-1:]:
+            size = path.stat().st_size
+            with path.open("rb") as file:
+                digest.update(b"%d " % size + file.read(_DIGEST_BYTES))
+                file.seek(max(size - _DIGEST_BYTES, 0))
+                digest.update(file.read())
+        return digest.hexdigest()
+
+
+def is_clutter(name: str) -> bool:
+    """Hidden files, and folders that archivers, Windows and NAS boxes leave behind."""
+    return name.startswith(".") or name in {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
+
+
+def natural_order(name: str) -> list[str | int]:
+    """A sort key that puts `frame_2` before `frame_10`."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", name))]
+
+
+def numbered_frames(folder: Path) -> list[Path]:
+    """The folder's longest series of pictures whose names differ only in their numbers, in order."""
+    series: dict[str, list[Path]] = {}
+    for path in sorted(folder.iterdir(), key=lambda path: natural_order(path.name)):
+        if path.suffix.lower() in IMAGE_SUFFIXES and not is_clutter(path.name):
+            series.setdefault(re.sub(r"\d+", "#", path.name.lower()), []).append(path)
+    # MMAction2 keeps optical flow beside the pictures.
+    frames = max((paths for name, paths in series.items() if not name.startswith("flow_")), key=len, default=[])
+    return frames if len(frames) > 1 else []
