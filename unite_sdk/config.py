@@ -108,6 +108,8 @@ class Config(Settings):
     prompt: str = PAPER_PROMPT
     prompts: dict[str, str | Annotated[list[str], Field(min_length=1)]] = Field(default_factory=dict)
     """Whole sentences for some classes, used instead of `prompt`."""
+    describe_classes: bool = True
+    """Where the names tell CLIP little, add words found from the source's videos."""
     balance_classes: bool = True
     select_model: bool = True
     checkpoint_seconds: float = Field(120, ge=0)

@@ -92,6 +92,7 @@ def paper() -> Config:
     return Config(
         preset="paper",
         teacher=CLIP_B16,
+        describe_classes=False,
         balance_classes=False,
         select_model=False,
         student=StudentSettings(form="umt", normalise_exposure=False, motion=False),

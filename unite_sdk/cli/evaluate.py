@@ -29,7 +29,8 @@ def evaluate(
         top5 = "" if result.top5 is None else f", top-5 {result.top5:.1f}%"
         unreadable = f"; {result.unreadable} more could not be read" if result.unreadable else ""
         print_line(
-            f"Top-1 {result.top1:.1f}%{top5}, mean recall {result.mean_class:.1f}% on {result.videos} videos{unreadable}."
+            f"Top-1 {result.top1:.1f}%{top5}, mean recall {result.mean_class:.1f}% "
+            f"on {result.videos} videos{unreadable}."
         )
     if result.unreadable:
         raise Exit(1)

@@ -1,16 +1,16 @@
 """Build a run's networks from its config."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import torch
 
 from unite_sdk.config import PAPER_PROMPT, Config
+from unite_sdk.data.cache import cache_folder
 from unite_sdk.errors import UsageError
 from unite_sdk.models.clip import Clip, clip_architecture
 from unite_sdk.models.decoders import Decoders
 from unite_sdk.models.encoder import Architecture
-from unite_sdk.models.prompts import Prompts, class_prompts, fill
+from unite_sdk.models.prompts import Prompts, fill
 from unite_sdk.models.student import Student
 from unite_sdk.models.teacher import Teacher
 from unite_sdk.models.umt import load_umt
@@ -29,41 +29,45 @@ def architectures(config: Config) -> tuple[Architecture, Architecture]:
     return student, teacher
 
 
+def build_teacher(
+    clip: Clip, student: Architecture, prompts: Prompts, size: int | None = None, normalise_exposure: bool = True
+) -> Teacher:
+    """At CLIP's own size by default. Teachers from one `clip` share its weights."""
+    changes = {"size": size or clip.shape.size, "normalise_exposure": normalise_exposure and student.normalise_exposure}
+    shape = clip.shape.model_copy(update=changes)
+    # UMT's decoders were trained against a CLIP that was fed ImageNet's statistics.
+    network = Student(shape, len(prompts), statistics=student.form).start_from(clip.weights(shape, prompts))
+    return Teacher(network, student.grid).to(clip.device)
+
+
 class Networks:
-    """The student, stage 1's decoders, and the teacher in its three uses, which share one copy of the weights."""
+    """The student, stage 1's decoders, and the teacher in its three uses."""
 
-    def __init__(self, config: Config, classes: Sequence[str], device: torch.device, downloads: Path) -> None:
-        shape, teacher_shape = architectures(config)
-        prompts, clip = class_prompts(config, classes), Clip(config.teacher, device)
-
-        def teacher(size: int, prompts: Prompts, normalise_exposure: bool) -> Teacher:
-            form = teacher_shape.model_copy(update={"size": size, "normalise_exposure": normalise_exposure})
-            # UMT's decoders were trained against a CLIP that was fed ImageNet's statistics.
-            network = Student(form, len(classes), statistics=shape.form).start_from(clip.weights(form, prompts))
-            return Teacher(network, shape.grid).to(device)
-
-        self.teacher = teacher(shape.size, prompts, shape.normalise_exposure)
+    def __init__(
+        self, config: Config, shape: Architecture, clip: Clip, classes: Sequence[str], prompts: Prompts
+    ) -> None:
+        self.teacher = build_teacher(clip, shape, prompts, shape.size)
         """Sees the student's clips, for features and masks."""
-        self.labeller = teacher(teacher_shape.size, prompts, shape.normalise_exposure)
+        self.labeller = build_teacher(clip, shape, prompts)
         """Sees clips at CLIP's own size, for zero-shot labels."""
-        self.baseline = teacher(teacher_shape.size, fill(PAPER_PROMPT, classes), False)
+        self.baseline = build_teacher(clip, shape, fill(PAPER_PROMPT, classes), normalise_exposure=False)
         """The paper's zero-shot classifier, for the report."""
 
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(config.seed)
-            weights, decoders = _student_weights(config, shape, clip, prompts, downloads)
-            self.student = Student(shape, len(classes)).start_from(weights).to(device)
-            decoders = decoders or Decoders(shape, config.distill.layers, teacher_shape.embed_width)
+            weights, decoders = _student_weights(config, shape, clip, prompts)
+            self.student = Student(shape, len(classes)).start_from(weights).to(clip.device)
+            decoders = decoders or Decoders(shape, config.distill.layers, clip.shape.embed_width)
         self.student.encoder.drop_path = config.student.drop_path
-        self.decoders = decoders.to(device)
+        self.decoders = decoders.to(clip.device)
 
 
 def _student_weights(
-    config: Config, shape: Architecture, teacher: Clip, prompts: Prompts, downloads: Path
+    config: Config, shape: Architecture, teacher: Clip, prompts: Prompts
 ) -> tuple[dict[str, torch.Tensor], Decoders | None]:
     origin, layers = config.student.weights or config.teacher, config.distill.layers
     if shape.form == "umt":
-        weights, decoders = load_umt(origin, shape, len(prompts), downloads)
+        weights, decoders = load_umt(origin, shape, len(prompts), cache_folder() / "downloads")
         return weights, decoders if decoders and len(decoders.heads) == layers else None
     clip = teacher if origin == config.teacher else Clip(origin, torch.device("cpu"))
     weights = {key: tensor.clone() for key, tensor in clip.weights(shape, prompts).items()}

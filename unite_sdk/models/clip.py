@@ -2,9 +2,8 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
 
 import open_clip
 import torch
@@ -26,6 +25,7 @@ _RENAMES = {
     "^ln_post": "norm",
     "^class_embedding": "encoder.cls_token",
 }
+_COMMON_WORDS = 6000
 _PLAIN_VIT_KEYS = {"image_size", "layers", "width", "patch_size", "head_width", "mlp_ratio"}
 
 
@@ -51,26 +51,42 @@ def clip_architecture(name: str) -> Architecture:
     )
 
 
+def common_words() -> list[str]:
+    """The commonest whole words in CLIP's own vocabulary, and all of its words in -ing."""
+    tokens = open_clip.tokenizer.SimpleTokenizer().encoder
+    words = [match[1] for token in tokens if (match := re.fullmatch("([a-z]{3,})</w>", token))]
+    return [word for rank, word in enumerate(words) if rank < _COMMON_WORDS or word.endswith("ing")]
+
+
 class Clip:
     def __init__(self, name: str, device: torch.device) -> None:
-        self.shape = clip_architecture(name)
+        self.shape, self.device = clip_architecture(name), device
         with _fetching(name):
             # Without `require_pretrained`, a failed download gives random weights.
             self._model = open_clip.create_model(name, require_pretrained=True).eval()
         self._model.visual.to(device)
-        self._embed_prompts = cache(self._encode)
 
     @torch.no_grad()
-    def _encode(self, prompts: Prompts) -> Tensor:
+    def embed_sentences(self, sentences: Sequence[str]) -> Tensor:
+        """What open_clip's `encode_text` gives, without its cost of padding every sentence to 77 tokens."""
+        model, embeddings = self._model, []
+        for tokens in open_clip.tokenize(list(sentences)).split(256):
+            ends = tokens.argmax(dim=1)
+            length = int(ends.max()) + 1
+            hidden = model.token_embedding(tokens[:, :length]) + model.positional_embedding[:length]
+            hidden = model.transformer(hidden, attn_mask=model.attn_mask[:length, :length])
+            embeddings.append(model.ln_final(hidden[torch.arange(len(ends)), ends]) @ model.text_projection)
+        return F.normalize(torch.cat(embeddings), dim=-1)
+
+    def embed_prompts(self, prompts: Prompts) -> Tensor:
         """One unit vector per class, the mean of its sentences."""
-        sentences = open_clip.tokenize([sentence for group in prompts for sentence in group])
-        embeddings = torch.cat([self._model.encode_text(part, normalize=True) for part in sentences.split(64)])
+        embeddings = self.embed_sentences([sentence for group in prompts for sentence in group])
         groups = embeddings.split([len(group) for group in prompts])
         return F.normalize(torch.stack([group.mean(dim=0) for group in groups]), dim=-1)
 
     def weights(self, shape: Architecture, prompts: Prompts) -> dict[str, Tensor]:
         """A `Student`'s weights at `shape`'s frame count and size, with the prompts' embeddings as its head."""
-        text, weights = self._embed_prompts(prompts), {}
+        text, weights = self.embed_prompts(prompts), {}
         for key, tensor in self._model.visual.state_dict().items():
             for pattern, replacement in _RENAMES.items():
                 key = re.sub(pattern, replacement, key)

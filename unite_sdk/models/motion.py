@@ -16,7 +16,7 @@ _CELLS = 16
 _FREQUENCIES = 4
 _MAPS = 7
 _HIDDEN = 128
-_GAIN = 8.0
+_GAIN = 48.0  # so that it learns at the head's rate, whose own logits are scaled by 100
 
 
 class MotionHead(nn.Module):

@@ -1,6 +1,7 @@
 """Gather what a run has to show, and write its report."""
 
 import json
+import math
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,6 @@ from unite_sdk.report import pictures
 from unite_sdk.report.verdict import verdict
 from unite_sdk.run import REPORT
 from unite_sdk.runtime.metrics import Evaluation
-from unite_sdk.stages.fusion import teacher_trust
 from unite_sdk.stages.job import Job
 from unite_sdk.stages.scoring import score_student
 from unite_sdk.stages.selection import Selection
@@ -24,6 +24,7 @@ from unite_sdk.video.sampling import even_positions
 _UNCERTAIN_VIDEOS = 8
 _MASKED_VIDEOS = 4
 _PLOTTED_VIDEOS = 400
+_PLOTTED_SOURCE_VIDEOS = 40
 _CURVES = {
     ("distill", "loss"): "Stage 1 loss",
     ("finetune", "loss"): "Stage 2 loss",
@@ -42,6 +43,7 @@ def write_report(
     if accuracy:
         names = ("zero_shot", "finetuned", "adapted")
         report["accuracy"] = {name: accuracy[name].top1 if name in accuracy else None for name in names}
+        report["mean_class"] = {name: accuracy[name].mean_class if name in accuracy else None for name in names}
         report["evaluation"] = asdict(accuracy["adapted"])
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("unite_sdk.report", "."),
@@ -80,10 +82,7 @@ def _facts(job: Job, data: Dataset, selection: Selection, uncertain: list[int]) 
             "target": len(data.target),
         },
         "unreadable": {error.video: error.reason for error in data.unreadable.values()},
-        "teacher": {
-            "source_accuracy": agreement(teacher.source_probabilities.argmax(dim=1), teacher.source_labels),
-            "trust": teacher_trust(teacher.source_probabilities, teacher.source_labels),
-        },
+        "teacher": job.descriptions.model_dump(exclude={"prompts"}),
         "kept": selection.kept,
         "reason": selection.reason,
         "candidates": [
@@ -112,7 +111,10 @@ def _figures(out: Path, job: Job, selection: Selection, uncertain: list[int]) ->
         title: [row[name] for row in rows if row["stage"] == stage and name in row]
         for (stage, name), title in _CURVES.items()
     }
-    embeddings, (sample, _) = {}, job.domains.source_sample()
+    embeddings, (sample, _) = (
+        {},
+        job.domains.source_sample(math.ceil(_PLOTTED_SOURCE_VIDEOS / len(job.domains.classes))),
+    )
     for moment in dict.fromkeys([selection.candidates[0].name, selection.kept]):
         job.snapshots.load(moment)
         _, features = score_student(job.networks.student, sample, "Student on the source")

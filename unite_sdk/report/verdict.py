@@ -14,7 +14,7 @@ def verdict(accuracy: dict[str, Evaluation] | None) -> str:
     adapted = accuracy["adapted"]
     margin = margin_of_error(adapted)
     sentences = [
-        f"The model gets {adapted.top1:.1f}% of {adapted.videos} labelled videos right, give or take {margin:.0f} points."
+        f"The model gets {adapted.top1:.1f}% of {adapted.videos} videos right, give or take {margin:.0f} points."
     ]
     for name, description in (
         ("finetuned", "before self-training"),

@@ -10,9 +10,6 @@ from unite_sdk.data.dataset import Dataset
 from unite_sdk.data.loader import Loader
 from unite_sdk.models.encoder import Architecture
 
-_SAMPLE_SIZE = 60
-_MIN_SAMPLE_PER_CLASS = 3
-
 
 @dataclass(frozen=True)
 class Domains:
@@ -41,10 +38,9 @@ class Domains:
             target,
         )
 
-    def source_sample(self) -> tuple[Loader, np.ndarray]:
+    def source_sample(self, per_class: int) -> tuple[Loader, np.ndarray]:
         """A few videos of every class, for measurements that need no more."""
         rng = np.random.default_rng(self.source.seed)
-        per_class = max(_SAMPLE_SIZE // len(self.classes), _MIN_SAMPLE_PER_CLASS)
         members = [np.flatnonzero(self.source_labels == label) for label in range(len(self.classes))]
         chosen = np.concatenate([rng.permutation(videos)[:per_class] for videos in members])
         return self.source.subset(chosen), self.source_labels[chosen]

@@ -14,16 +14,6 @@ _NEIGHBOUR_SHARE = 0.5
 _FLOOR = 1e-4
 
 
-def teacher_trust(probabilities: Tensor, labels: Tensor) -> float:
-    """The power, from 0 to 1, at which the teacher's probabilities best explain the source's labels.
-
-    It is near 0 where class names mean nothing to CLIP or the action does not show in a single frame.
-    """
-    powers = torch.linspace(0, 1, 21)
-    losses = torch.stack([F.cross_entropy(power * _log(probabilities), labels) for power in powers])
-    return powers[losses.argmin()].item()
-
-
 def among_neighbours(probabilities: Tensor, embeddings: Tensor) -> Tensor:
     """Blend each video's probabilities with those of the videos that look most like it."""
     if len(embeddings) <= 4 * _NEIGHBOURS:

@@ -18,13 +18,11 @@ from unite_sdk.training.snapshots import Snapshots
 
 @dataclass(frozen=True)
 class TeacherScores:
-    """On the target's clean views, which never change, and on a sample of the source."""
+    """On clean views, which never change."""
 
     probabilities: Tensor
     embeddings: Tensor
     attention: Tensor
-    source_probabilities: Tensor
-    source_labels: Tensor
 
 
 @dataclass(frozen=True)
@@ -49,10 +47,7 @@ class Scorer:
     def teacher(self) -> TeacherScores:
         path = self._folder / "teacher.scores.safetensors"
         if not path.exists():
-            teacher, (sample, labels) = self._networks.labeller, self._domains.source_sample()
-            on_target = _score_teacher(teacher, self._domains.target, "Teacher on the target")
-            on_source, _, _ = _score_teacher(teacher, sample, "Teacher on the source")
-            save_tensors(path, vars(TeacherScores(*on_target, on_source, torch.from_numpy(labels))))
+            save_tensors(path, vars(score_teacher(self._networks.labeller, self._domains.target, "target")))
         return TeacherScores(**load_tensors(path))
 
     def student(self, moment: str) -> StudentScores:
@@ -83,8 +78,7 @@ def score_student(student: Student, loader: Loader, title: str) -> tuple[Tensor,
 
 
 @torch.no_grad()
-def _score_teacher(teacher: Teacher, loader: Loader, title: str) -> tuple[Tensor, Tensor, Tensor]:
+def score_teacher(teacher: Teacher, loader: Loader, domain: str) -> TeacherScores:
     with autocast(loader.device):
-        parts = [teacher.zero_shot(batch.clips()) for batch in loader.sweep(title, teacher.size)]
-    probabilities, embeddings, attention = (torch.cat(column).cpu() for column in zip(*parts, strict=True))
-    return probabilities, embeddings, attention
+        parts = [teacher.zero_shot(batch.clips()) for batch in loader.sweep(f"Teacher on the {domain}", teacher.size)]
+    return TeacherScores(*(torch.cat(column).cpu() for column in zip(*parts, strict=True)))

@@ -61,7 +61,7 @@ class SelfTrain(Stage):
         self._source = Finetune(job, "selftrain/source")
         self._loader, self._target = domains.target, Stream(domains.target, self.name, settings.augmentation)
         self._rounds, self._round = round_starts(config, len(domains.target.videos)), -1
-        self._shares = expected_shares(config, domains.classes)
+        self._shares, self._trust = expected_shares(config, domains.classes), job.descriptions.trust
         self._zero_shot = scorer.teacher.probabilities.to(self._loader.device)
         self._attention = scorer.teacher.attention.to(self._loader.device)
 
@@ -74,15 +74,16 @@ class SelfTrain(Stage):
         student = self._scorer.student(self._rounds[starts[current]]).probabilities
         if self._settings.rule == "fused":
             teacher = self._scorer.teacher
-            trust = fusion.teacher_trust(teacher.source_probabilities, teacher.source_labels)
             smoothed = fusion.among_neighbours(teacher.probabilities, teacher.embeddings)
             share = _FIRST_SHARE + (_LAST_SHARE - _FIRST_SHARE) * current / max(len(starts) - 1, 1)
-            labels = fusion.most_confident(fusion.fuse(student, smoothed, trust, self._shares), share)
+            labels = fusion.most_confident(fusion.fuse(student, smoothed, self._trust, self._shares), share)
             self._fused = PseudoLabels(*(column.to(self._loader.device) for column in labels))
 
     def load(self, samples: range) -> dict[str, Batch]:
         first, stop = (math.floor(edge * self._settings.source_share) for edge in (samples.start, samples.stop))
-        batches = self._source.load(range(first, max(stop, first + 1))) | {"target": self._target.load(samples)}
+        batches = {"target": self._target.load(samples)} | (
+            self._source.load(range(first, stop)) if stop > first else {}
+        )
         if self._settings.rule != "fused" and self._settings.augmentation != CLEAN:
             batches["clean"] = self._loader.clean(batches["target"].indices.tolist())
         return batches
@@ -94,8 +95,11 @@ class SelfTrain(Stage):
         with torch.no_grad():
             labels = self._pseudo_labels(batches.get("clean", target))
             visible = sample_visible(self._guide(target, clips), target.mask_draws, self._settings.mask_ratio)
-        on_source = self._source.losses(**batches)["loss"]
         on_target = target_loss(self.student(clips, visible, target.path_draws), labels)
+        on_source = torch.zeros_like(on_target)
+        if "source" in batches:  # a micro-batch may get more or less than its share of the step's source clips
+            weight = len(batches["source"].indices) / (self._settings.source_share * len(target.indices))
+            on_source = weight * self._source.losses(**batches)["loss"]
         return {
             "loss": on_source + self._settings.target_weight * on_target,
             "source_loss": on_source,

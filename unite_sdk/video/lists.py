@@ -45,6 +45,8 @@ def read_list(path: Path, labelled: bool) -> list[tuple[Video, str]]:
         name, label = row.cell(columns["path"]), row.cell(columns["label"]) if labelled else ""
         if not name or (labelled and not label):
             raise UniteError(f"{where}: the {'label' if name else 'path'} is missing. Add it, or remove the row.")
+        if "\n" in name + label:
+            raise UniteError(f"{where}: a cell runs over several lines. Is a quote left open?")
         start, end = (_seconds(row.cell(columns.get(edge)), where) for edge in ("start", "end"))
         if end is not None and end <= (start or 0):
             raise UniteError(f"{where}: the clip ends at {end:g} s, which is not after its start.")

@@ -1,0 +1,140 @@
+import json
+import os
+import resource
+import shutil
+import subprocess
+import sys
+
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from unite_sdk import adapter, claim
+from unite_sdk.training.logs import read_metrics
+
+
+def contents(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file() and path.name[0] != "."}
+
+
+def test_adapt_export_and_predict(finished_run, domains, unite, tmp_path):
+    assert {path.name for path in (finished_run / "model").iterdir()} == {
+        "manifest.json",
+        "model.onnx",
+        "model.safetensors",
+    }
+    assert unite("export", finished_run, "--format", "onnx", "--out", tmp_path / "edge")[:2] == (
+        0,
+        f"{tmp_path}/edge/model.onnx\n",
+    )
+    status, output, _ = unite("predict", tmp_path / "edge", domains / "test", "--json")
+    assert status == 0
+    assert [json.loads(line)["label"] for line in output.splitlines()] == ["left"] * 6 + ["right"] * 6
+
+
+def test_the_run_is_logged_and_reported(finished_run):
+    stages = [row["stage"] for row in read_metrics(finished_run)]
+    assert stages == ["distill"] * 4 + ["finetune"] * 40 + ["selftrain"] * 8
+    assert len(EventAccumulator(str(finished_run / "tensorboard/finetune")).Reload().Scalars("finetune/loss")) == 40
+    accuracy = json.loads((finished_run / "report.json").read_text())["accuracy"]
+    assert list(accuracy) == ["zero_shot", "finetuned", "adapted"]
+    assert accuracy["adapted"] == 100
+    messages = (finished_run.parent / "stderr").read_text()
+    assert "Preset cpu on" in messages
+    assert "Expect about" in messages
+    assert "\x1b" not in messages
+    assert "Warning" not in messages
+
+
+def test_a_finished_run_is_never_overwritten(finished_run, adapt_arguments, domains, unite):
+    before, same = contents(finished_run), [*adapt_arguments, "--out", finished_run]
+    assert "already finished" in unite(*same)[2]
+    for change, message in (
+        (["--seed", "1"], "seed is 0 there and 1 now"),
+        (["--target", domains / "test"], "other videos or labels"),
+    ):
+        status, _, messages = unite(*same, *change)
+        assert status == 1
+        assert message in messages
+        assert "new `--out`" in messages
+    assert contents(finished_run) == before
+
+
+def test_a_folder_of_other_files_is_left_alone(adapt_arguments, unite, tmp_path):
+    (tmp_path / "config.yaml").write_text("mine")
+    assert "is not a run" in unite(*adapt_arguments, "--out", tmp_path)[2]
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_two_runs_cannot_share_a_folder(adapt_arguments, unite, tmp_path):
+    with claim.locked(tmp_path):
+        assert "Another run is using" in unite(*adapt_arguments, "--out", tmp_path)[2]
+
+
+def test_target_names_and_bad_files_do_not_reach_the_model(finished_run, adapt_arguments, domains, unite, tmp_path):
+    for number, path in enumerate(sorted((domains / "target").iterdir())):
+        folder = tmp_path / "target" / ("left" if number < 6 else "right")
+        folder.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, folder / f"{number:02}<img src=x onerror=alert(1)>.mp4")
+    (tmp_path / "target/broken.mp4").touch()
+    assert unite(*adapt_arguments, "--target", tmp_path / "target", "--out", tmp_path / "run")[0] == 0
+    assert (tmp_path / "run/model/model.safetensors").read_bytes() == (
+        finished_run / "model/model.safetensors"
+    ).read_bytes()
+    page = (tmp_path / "run/report.html").read_text()
+    assert "broken.mp4: the file is empty" in page
+    assert "&lt;img src=x" in page
+    assert "<img src=x" not in page
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["--source", "nowhere"], 1, "nowhere does not exist"),
+        (["--set", "finetune.lrr=1"], 2, "Did you mean 'finetune.lr'?"),
+        (["--preset", "paper"], 2, "--student-weights"),
+        (["--stages", "pretrain"], 2, "'distill', 'finetune' or 'selftrain'"),
+        (["--device", "cuda:9"], 1, "There is no cuda:9"),
+        (["--out", os.devnull + "/run"], 1, "Choose another place"),
+    ],
+)
+def test_a_mistake_gets_one_message(adapt_arguments, unite, tmp_path, arguments, status, message):
+    result = unite(*adapt_arguments, "--out", tmp_path / "run", *arguments)
+    assert result[:2] == (status, "")
+    assert message in result[2]
+    assert result[2].count("\n") == 1
+
+
+def test_an_evaluation_set_with_other_classes_is_refused_before_any_work(adapt_arguments, domains, unite, tmp_path):
+    shutil.copytree(domains / "test/left", tmp_path / "test/up")
+    assert "'up' is not a class" in unite(*adapt_arguments, "--out", tmp_path / "run", "--eval", tmp_path / "test")[2]
+    assert not (tmp_path / "run").exists()
+
+
+def test_no_network_for_the_teacher(adapt_arguments, tmp_path):
+    hub = {"HF_HUB_CACHE": str(tmp_path / "hub"), "HF_HUB_OFFLINE": "1"}
+    command = [sys.executable, "-m", "unite_sdk", *adapt_arguments[:5], "--out", tmp_path / "run"]
+    result = subprocess.run(command, env=os.environ | hub, capture_output=True, text=True)
+    assert result.returncode == 1
+    assert "teacher=local-dir:FOLDER" in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+def test_a_failed_write_is_explained_and_leaves_no_half_file(adapt_arguments, finished_run, unite, tmp_path):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, limits[1]))  # less than one set of weights
+    try:
+        status, _, messages = unite(*adapt_arguments, "--out", tmp_path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert status == 1
+    assert "Free some space" in messages
+    assert [path.name for path in (tmp_path / "checkpoints").iterdir()] == ["descriptions.json"]
+
+
+def test_running_out_of_gpu_memory_names_the_setting(adapt_arguments, unite, tmp_path, monkeypatch):
+    def exhaust(*_):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(adapter, "train", exhaust)
+    assert "micro_batch" in unite(*adapt_arguments, "--out", tmp_path)[2]

@@ -1,0 +1,116 @@
+import itertools
+import shutil
+
+import open_clip
+import pytest
+import torch
+import torch.nn.functional as F
+from torchvision.transforms.v2.functional import normalize
+
+from unite_sdk.errors import UniteError
+from unite_sdk.models.build import build_teacher
+from unite_sdk.models.clip import Clip
+from unite_sdk.models.encoder import normalise_exposure
+from unite_sdk.models.motion import trend_maps
+from unite_sdk.models.prompts import class_prompts
+from unite_sdk.models.student import Student
+from unite_sdk.presets import cpu
+
+PROMPTS = (("a person waves",), ("someone is riding a very small bicycle",))
+
+
+@pytest.fixture(scope="module")
+def clip(tiny_clip):
+    return Clip(tiny_clip, torch.device("cpu"))
+
+
+@pytest.fixture(scope="module")
+def reference(tiny_clip):
+    return open_clip.create_model(tiny_clip).eval().requires_grad_(False)
+
+
+@pytest.fixture
+def clips():
+    return torch.rand(2, 3, 3, 64, 64, generator=torch.Generator().manual_seed(0))
+
+
+def as_images(clips):
+    return normalize(clips.flatten(0, 1), open_clip.OPENAI_DATASET_MEAN, open_clip.OPENAI_DATASET_STD)
+
+
+def test_zero_shot_is_the_mean_of_open_clips_softmax_over_frames(clip, reference, clips):
+    text = reference.encode_text(open_clip.tokenize([group[0] for group in PROMPTS]), normalize=True)
+    expected = (100 * reference.encode_image(as_images(clips), normalize=True) @ text.T).softmax(dim=1)
+    probabilities, _, _ = build_teacher(clip, clip.shape, PROMPTS).zero_shot(clips)
+    torch.testing.assert_close(probabilities.log(), expected.view(2, 3, 2).mean(dim=1).log(), atol=1e-3, rtol=0)
+
+
+def test_targets_and_attention_match_open_clips_layers(clip, reference, clips):
+    visual, teacher = reference.visual, build_teacher(clip, clip.shape, PROMPTS)
+    tokens, outputs = visual._embeds(as_images(clips)), []
+    for block in visual.transformer.resblocks:
+        normed = block.ln_1(tokens)
+        outputs.append(tokens := block(tokens))
+    attention = torch.nn.MultiheadAttention(32, 2, batch_first=True)
+    attention.load_state_dict(block.attn.state_dict())
+
+    layers, scores = teacher(clips, layers=2)
+    torch.testing.assert_close(scores.flatten(0, 1), attention(normed, normed, normed)[1][:, 0, 1:])
+    for ours, theirs in zip(layers, outputs[-2:], strict=True):
+        expected = F.normalize(visual.ln_post(theirs[:, [3, 10]]) @ visual.proj, dim=-1)
+        torch.testing.assert_close(
+            teacher.targets(ours, torch.tensor([2, 9]).expand(2, 3, 2), False).flatten(0, 1), expected
+        )
+
+
+def student_of(clip, **changes):
+    shape = clip.shape.model_copy(update={"frames": 3} | changes)
+    return Student(shape, 2).start_from(clip.weights(shape, PROMPTS))
+
+
+def test_on_a_still_clip_the_untrained_student_is_the_teacher(clip, clips):
+    still = clips[:, :1].expand_as(clips)
+    probabilities, _, _ = build_teacher(clip, clip.shape, PROMPTS).zero_shot(still)
+    torch.testing.assert_close(
+        student_of(clip, motion=True)(still).log_softmax(1), probabilities.log(), atol=1e-3, rtol=0
+    )
+
+
+def test_hidden_patches_are_not_computed_and_have_no_effect(clip, clips):
+    student, top_row = student_of(clip), torch.arange(4).expand(2, 3, 4)
+    changed = torch.cat([clips[..., :16, :], 1 - clips[..., 16:, :]], dim=-2)
+    assert next(student.encoder.layers(clips, top_row)).shape == (2, 3, 1 + 4, 32)
+    assert torch.equal(student(clips, top_row), student(changed, top_row))
+    torch.testing.assert_close(student(clips, torch.arange(16).expand(2, 3, 16)), student(clips))
+
+
+def test_drop_path_grows_with_depth(clip, clips):
+    encoder = student_of(clip).encoder
+    encoder.drop_path = 0.1  # rates 0, 0.02, ..., 0.1
+    layers = list(encoder.layers(clips, None, torch.full((2, 6, 2), 0.07)))
+    assert [torch.equal(*pair) for pair in itertools.pairwise(layers)] == [False, False, False, True, True]
+
+
+def test_exposure_is_removed(clips):
+    torch.testing.assert_close(normalise_exposure(0.2 * clips + 0.05), normalise_exposure(clips))
+
+
+def test_playing_backwards_negates_the_trends_but_not_the_amount_of_change(clips):
+    signs = torch.tensor([-1, -1, -1, 1, -1, -1, -1]).view(7, 1, 1)
+    torch.testing.assert_close(trend_maps(clips.flip(1)), signs * trend_maps(clips))
+    assert trend_maps(clips[:, :1].expand_as(clips)).abs().max() < 1e-6
+
+
+def test_names_become_words_unless_the_user_gives_prompts():
+    config = cpu().model_copy(update={"prompts": {"a01": ["one", "two"]}})
+    assert class_prompts(config, ["GolfSwing", "kick_ball", "A01"]) == (
+        ("A video of a person golf swing.",),
+        ("A video of a person kick ball.",),
+        ("one", "two"),
+    )
+
+
+def test_missing_weights_are_an_error_not_a_random_teacher(tiny_clip, tmp_path):
+    shutil.copy(f"{tiny_clip.removeprefix('local-dir:')}/open_clip_config.json", tmp_path)
+    with pytest.raises(UniteError, match="Cannot load the CLIP weights"):
+        Clip(f"local-dir:{tmp_path}", torch.device("cpu"))

@@ -1,0 +1,86 @@
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+
+from unite_sdk import Predictor, UniteError
+from unite_sdk.errors import VideoError
+from unite_sdk.runtime.devices import choose_device
+from unite_sdk.runtime.metrics import summarise
+
+STORED = Path(__file__).parents[1] / "fixtures"
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def test_back_ends_agree(finished_run, domains, device):
+    answers = [Predictor(finished_run, backend, device).predict([domains / "test"]) for backend in ("torch", "onnx")]
+    assert len(answers[0]) == 12
+    for reference, exported in zip(*answers, strict=True):
+        assert exported.probabilities == pytest.approx(reference.probabilities, abs=1e-3)
+
+
+def test_an_array_gives_its_files_answer(finished_run, domains):
+    predictor, path = Predictor(finished_run / "model"), domains / "test/left/0.mp4"
+    with av.open(str(path)) as container:
+        frames = np.stack([frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)])
+    assert predictor.predict(frames).probabilities == pytest.approx(predictor.predict(path).probabilities, abs=0.02)
+
+
+def test_one_bad_video_raises(finished_run, tmp_path):
+    (tmp_path / "a.mp4").touch()
+    with pytest.raises(VideoError, match="empty"):
+        Predictor(finished_run).predict(tmp_path / "a.mp4")
+
+
+def test_predicting_needs_no_torch(finished_run, domains):
+    code = (
+        "import sys, unite_sdk as u; print(u.Predictor(sys.argv[1]).predict(sys.argv[2]).label, 'torch' in sys.modules)"
+    )
+    output = subprocess.check_output([sys.executable, "-c", code, finished_run, domains / "test/left/0.mp4"], text=True)
+    assert output == "left False\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("model.onnx", lambda content: content[:-9] + b"damaged!!", "model.onnx is damaged"),
+        ("manifest.json", lambda content: content[:99], "manifest.json is damaged"),
+        ("manifest.json", lambda content: content.replace(b'_version": 1', b'_version": 2'), "Upgrade unite-sdk"),
+    ],
+)
+def test_a_damaged_or_newer_model_is_refused(finished_run, tmp_path, name, change, message):
+    model = shutil.copytree(finished_run / "model", tmp_path / "model")
+    (model / name).write_bytes(change((model / name).read_bytes()))
+    with pytest.raises(UniteError, match=message):
+        Predictor(model)
+
+
+@pytest.mark.parametrize("backend", ["onnx", "torch"])
+def test_a_model_of_format_1_gives_the_answer_it_gave_then(backend):
+    """Never regenerate this fixture: it stands for the models that users hold."""
+    video = np.random.default_rng(0).integers(256, size=(9, 6, 8, 3), dtype=np.uint8).repeat(8, 1).repeat(8, 2)
+    expected = json.loads((STORED / "format-1/expected.json").read_text())
+    assert Predictor(STORED / "format-1", backend, "cpu").predict(video).probabilities == pytest.approx(
+        expected, abs=2e-3
+    )
+
+
+def test_device_choice():
+    assert [choose_device(*case) for case in (("auto", 0), ("auto", 2), ("cuda:1", 2), ("cpu", 2))] == [
+        "cpu",
+        "cuda:0",
+        "cuda:1",
+        "cpu",
+    ]
+    with pytest.raises(UniteError, match="There is no cuda"):
+        choose_device("cuda", 0)
+
+
+def test_top_5():
+    result = summarise(np.tile([0.3, 0.25, 0.2, 0.15, 0.06, 0.04], (4, 1)), [0, 0, 4, 5], list("abcdef"), 0, 12)
+    assert (result.top1, result.top5, result.mean_class) == pytest.approx((50, 75, 100 / 3))

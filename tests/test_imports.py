@@ -1,0 +1,25 @@
+import ast
+from pathlib import Path
+
+import pytest
+
+PACKAGE = Path(__file__).parents[1] / "unite_sdk"
+
+
+def imports_of(folder):
+    for path in (PACKAGE / folder).glob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                yield node.module
+
+
+@pytest.mark.parametrize(
+    ("folder", "allowed"),
+    [("video", {"errors", "video"}), ("runtime", {"errors", "files", "progress", "runtime", "video"})],
+)
+def test_the_torch_free_layers_import_only_downwards(folder, allowed):
+    names = [name.split(".") for name in imports_of(folder)]
+    assert {name[1] for name in names if name[0] == "unite_sdk"} <= allowed
+    assert not {name[0] for name in names} & {"torch", "torchvision", "open_clip", "onnx", "safetensors"}

@@ -1,0 +1,186 @@
+import json
+import struct
+from fractions import Fraction
+from functools import partial
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+from PIL import Image
+
+from footage import BLUE, RED, encode, numbered_frames, numbers_in
+from unite_sdk.errors import VideoError
+from unite_sdk.video import containers
+from unite_sdk.video.decode import decode
+from unite_sdk.video.identity import Video
+from unite_sdk.video.sampling import even_positions
+
+FRAMES = numbered_frames(48)
+EIGHT = [0, 7, 13, 20, 27, 34, 40, 47]
+AWKWARD = Path(__file__).parents[3] / "shared/data/awkward"
+
+
+def read(path, limit=8, **times):
+    return decode(Video(path, **times), partial(even_positions, limit=limit), 96).frames
+
+
+def assert_upright_and_true(frames, numbers=EIGHT, colour_error=4):
+    assert frames.shape[1:] == (96, 160, 3)
+    assert numbers_in(frames) == numbers
+    assert np.abs(frames[:, 80, [20, 140]].astype(int) - [RED, BLUE]).max() <= colour_error
+
+
+def bt709(stream):
+    stream.codec_context.colorspace = 1
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("plain.mp4", {}),
+        ("open_gop.mp4", {"x264-params": "open-gop=1:scenecut=0:bframes=3:b-adapt=0"}),
+        ("fragmented.mp4", {"muxer": {"movflags": "frag_keyframe+empty_moov"}}),
+        ("bt709.mp4", {"setup": bt709}),
+        ("ten_bit.mp4", {"codec": "libx265", "pixels": "yuv420p10le", "x265-params": "log-level=none"}),
+        ("av1.mp4", {"codec": "libsvtav1"}),
+        ("no_count.mkv", {}),
+        ("no_duration.mkv", {"muxer": {"live": "1"}}),
+        ("vp9.webm", {"codec": "libvpx-vp9"}),
+        ("late_start.ts", {"stamps": range(250, 298)}),
+        ("b_frames.avi", {}),
+        ("xvid.avi", {"codec": "mpeg4", "bf": "2", "b": "4M"}),
+        ("a: [odd] café%d.MOV", {}),
+    ],
+)
+def test_every_format_gives_the_same_frames(tmp_path, name, options):
+    path = encode(tmp_path / f"clip{Path(name).suffix}", FRAMES, **options).rename(tmp_path / name)
+    assert_upright_and_true(read(path))
+    assert numbers_in(read(path, limit=None)) == list(range(48))
+
+
+def test_gif(tmp_path):
+    first, *rest = map(Image.fromarray, FRAMES)
+    first.save(tmp_path / "a.gif", save_all=True, append_images=rest, duration=40)
+    assert_upright_and_true(read(tmp_path / "a.gif"))
+
+
+@pytest.mark.parametrize("turns", [1, 2, 3])
+def test_rotation_is_applied(tmp_path, turns):
+    path = encode(tmp_path / "a.mp4", np.rot90(FRAMES, -turns, (1, 2)), muxer={"movflags": "faststart"})
+    cos, sin = [(0, 1), (-1, 0), (0, -1)][turns - 1]
+    content = bytearray(path.read_bytes())
+    matrix = content.index(b"tkhd") + 44
+    content[matrix : matrix + 20] = struct.pack(">5i", cos << 16, -sin << 16, 0, sin << 16, cos << 16)
+    path.write_bytes(content)
+    assert_upright_and_true(read(path))
+
+
+def test_anamorphic_pixels_are_stretched(tmp_path):
+    def wide(stream):
+        stream.codec_context.sample_aspect_ratio = Fraction(2)
+
+    assert_upright_and_true(read(encode(tmp_path / "a.mp4", FRAMES[:, :, ::2], setup=wide)))
+
+
+def test_a_variable_rate_is_sampled_evenly_in_time(tmp_path):
+    path = encode(tmp_path / "a.mkv", FRAMES[:9], stamps=[0, 1, 2, 3, 4, 5, 6, 20, 40])
+    assert numbers_in(read(path, limit=None)) == [0, 5, 6, 6, 7, 7, 7, 7, 8]
+
+
+def test_a_header_that_overstates_the_count(tmp_path):
+    path = encode(tmp_path / "a.avi", FRAMES)
+    content = bytearray(path.read_bytes())
+    struct.pack_into("<I", content, content.index(b"strh") + 40, 500)
+    path.write_bytes(content)
+    with av.open(str(path)) as container:
+        assert container.streams.video[0].frames == 500
+    assert_upright_and_true(read(path))
+
+
+def test_an_mp4_trimmed_between_keyframes_hides_the_trimmed_frames(tmp_path):
+    path = encode(tmp_path / "a.mp4", FRAMES, stamps=range(-5, 43))
+    assert numbers_in(read(path, limit=None)) == list(range(5, 48))
+
+
+@pytest.mark.parametrize("second_start", [24, 0])
+def test_joined_recordings_may_change_size_and_restart_the_clock(tmp_path, second_start):
+    first = encode(tmp_path / "1.ts", FRAMES[:24], bf="0")
+    larger = numbered_frames(48, 320, 192)[24:]
+    second = encode(tmp_path / "2.ts", larger, stamps=range(second_start, second_start + 24), bf="0")
+    (tmp_path / "both.ts").write_bytes(first.read_bytes() + second.read_bytes())
+    assert_upright_and_true(read(tmp_path / "both.ts"))
+
+
+def test_times_cut_a_clip_from_a_recording(tmp_path):
+    path = encode(tmp_path / "a.mp4", FRAMES)
+    assert numbers_in(read(path, limit=None, start=0.6, end=1.0)) == list(range(15, 25))
+    with pytest.raises(VideoError, match="does not cover"):
+        read(path, start=1, end=30)
+
+
+@pytest.mark.parametrize("suffix", ["png", "JPG"])
+def test_a_folder_of_numbered_frames(tmp_path, suffix):
+    for number, frame in enumerate(FRAMES):
+        Image.fromarray(frame).save(tmp_path / f"img_{number}.{suffix}", quality=95)
+    Image.fromarray(FRAMES[0]).save(tmp_path / "cover.png")
+    assert_upright_and_true(read(tmp_path))
+
+
+def test_4k_is_scaled_as_it_is_decoded(tmp_path):
+    path = encode(tmp_path / "a.mp4", numbered_frames(3, 3840, 2304), preset="ultrafast")
+    assert_upright_and_true(read(path), [0, 1, 2])
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])
+def test_a_cut_file_is_not_silently_shortened(tmp_path, name):
+    noise = np.random.default_rng(0).integers(256, size=FRAMES.shape, dtype=np.uint8)
+    path = encode(tmp_path / name, noise, muxer={"movflags": "faststart"} if name == "a.mp4" else None)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    with pytest.raises(VideoError, match="cut short"):
+        read(path)
+
+
+@pytest.mark.parametrize(("content", "reason"), [(b"", "empty"), (b"notes\n" * 99, "not a video"), (None, "no such")])
+def test_a_file_that_is_no_video_is_named(tmp_path, content, reason):
+    if content is not None:
+        (tmp_path / "a.mp4").write_bytes(content)
+    with pytest.raises(VideoError, match=rf"a\.mp4: .*{reason}"):
+        read(tmp_path / "a.mp4")
+
+
+def test_sound_without_a_picture(tmp_path):
+    with av.open(str(tmp_path / "a.mp4"), "w") as container:
+        stream = container.add_stream("aac", 8000, layout="mono")
+        frame = av.AudioFrame.from_ndarray(np.zeros((1, 4096), np.float32), "fltp", "mono")
+        frame.sample_rate = 8000
+        container.mux([*stream.encode(frame), *stream.encode()])
+    with pytest.raises(VideoError, match="no picture"):
+        read(tmp_path / "a.mp4")
+
+
+def test_a_playlist_cannot_open_another_file(tmp_path):
+    encode(tmp_path / "private.mp4", FRAMES)
+    (tmp_path / "a.mp4").write_text("ffconcat version 1.0\nfile private.mp4\n")
+    with pytest.raises(VideoError, match="not a video"):
+        read(tmp_path / "a.mp4")
+
+
+def test_limits_are_refused_before_decoding(tmp_path, monkeypatch):
+    huge = encode(tmp_path / "huge.mp4", np.zeros((1, 6400, 6400, 3), np.uint8), preset="ultrafast")
+    with pytest.raises(VideoError, match="40 megapixels"):
+        read(huge)
+    monkeypatch.setattr(containers, "MAX_FRAMES", 40)
+    with pytest.raises(VideoError, match="limit of 40 frames"):
+        read(encode(tmp_path / "long.mp4", FRAMES))
+
+
+@pytest.mark.skipif(not AWKWARD.exists(), reason="the shared measurement data is absent")
+def test_files_from_other_encoders():
+    truth = json.loads((AWKWARD / "made/truth.json").read_text())
+    for name in ("rot90.mp4", "rot270.mp4", "hevc10.mp4", "offset_start.ts", "no_duration.mkv", "three_frames.mp4"):
+        assert_upright_and_true(read(AWKWARD / "made" / name, limit=None), list(range(truth[name]["frames"])))
+    for path in (AWKWARD / "public").glob("*/*"):
+        if path.name != "ac3.mp4":
+            everything = read(path, limit=None)
+            assert (read(path) == everything[even_positions(len(everything), 8)]).all(), path

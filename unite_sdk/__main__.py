@@ -1,0 +1,3 @@
+from unite_sdk.cli import main
+
+main()
