@@ -14,6 +14,7 @@ from unite_sdk.export.checks import spread_over_classes
 from unite_sdk.export.folder import export_onnx, save_model
 from unite_sdk.failures import explained_failures
 from unite_sdk.models.build import architectures
+from unite_sdk.models.prompts import class_prompts
 from unite_sdk.overrides import read_settings, resolve_config
 from unite_sdk.progress import duration, say
 from unite_sdk.report.accuracy import LabelledCheck
@@ -77,7 +78,8 @@ class Adapter:
         with explained_failures():
             listing = Listing.find(self.source, self.target, self.classes)
             labelled = LabelledCheck(self.eval, listing) if self.eval else None
-            expected_shares(config, listing.classes)
+            expected_shares(config, listing.classes)  # settings that name a wrong class fail now
+            class_prompts(config, listing.classes)
             with claim.locked(self.out):
                 data = self._read(listing)
                 if run.is_finished:

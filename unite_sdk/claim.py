@@ -34,7 +34,7 @@ def locked(out: Path) -> Iterator[None]:
         raise UniteError(f"Another run is using {out}. Wait for it, or choose another `--out`.") from None
     with lock:
         if (out / DATA).exists():
-            for leftover in out.rglob(f"*{PARTIAL_SUFFIX}"):
+            for leftover in out.rglob(f"*.{'[0-9a-f]' * 8}{PARTIAL_SUFFIX}"):
                 leftover.unlink()
         yield
 

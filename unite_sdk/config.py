@@ -21,8 +21,8 @@ class StudentSettings(Settings):
     form: Literal["clip", "umt"] = "clip"
     weights: str | None = None
     """An open_clip name for `clip`, by default the teacher's; a checkpoint's path or URL for `umt`."""
-    frames: int = Field(8, ge=2)
-    size: int = Field(224, ge=32, multiple_of=16)
+    frames: int = Field(default=8, ge=2)
+    size: int = Field(default=224, ge=32, multiple_of=16)
     drop_path: Rate = 0.1
     normalise_exposure: bool = True
     motion: bool = True
@@ -34,20 +34,19 @@ class ViewSettings(Settings):
 
 
 class CacheSettings(Settings):
-    frames: PositiveInt | None = 32
-    """None keeps every frame."""
-    short_side: int = Field(256, ge=32)
-    budget_gb: float = Field(50, ge=0)
+    frames: PositiveInt = 32
+    short_side: int = Field(default=256, ge=32)
+    budget_gb: float = Field(default=50, ge=0)
 
 
 class Augmentation(Settings):
     crop: Literal["centre", "multi_scale", "random"] = "centre"
-    min_area: float = Field(0.4, gt=0, le=1)
+    min_area: float = Field(default=0.4, gt=0, le=1)
     random_frames: bool = True
     flip: bool = False
     """Off by default: it turns `swipe_left` into `swipe_right`."""
-    operations: int = Field(0, ge=0)
-    magnitude: float = Field(7, ge=0, le=10)
+    operations: int = Field(default=0, ge=0)
+    magnitude: float = Field(default=7, ge=0, le=10)
     harsh: bool = False
     """Let RandAugment invert, solarise and posterise."""
     erase: Share = 0
@@ -67,11 +66,11 @@ class Schedule(Settings):
     """Overrides the three above."""
     lr: PositiveFloat
     head_lr: PositiveFloat | None = None
-    min_lr: float = Field(1e-6, ge=0)
+    min_lr: float = Field(default=1e-6, ge=0)
     warmup: Rate = 0.1
-    layer_decay: float = Field(1, gt=0, le=1)
+    layer_decay: float = Field(default=1, gt=0, le=1)
     beta2: Rate = 0.95
-    weight_decay: float = Field(0.05, ge=0)
+    weight_decay: float = Field(default=0.05, ge=0)
     augmentation: Augmentation
 
     def total_steps(self, videos: int) -> int:
@@ -93,7 +92,7 @@ class SelfTrainSettings(Schedule):
     rule: Literal["fused"] | PaperRule = "fused"
     gamma: Share = 0.1
     threshold: Share = 0.5
-    target_weight: float = Field(1, ge=0)
+    target_weight: float = Field(default=1, ge=0)
     mask_ratio: Rate = 0.8
     guided_masks: bool = True
     rounds: PositiveInt = 5
@@ -102,8 +101,8 @@ class SelfTrainSettings(Schedule):
 
 class Config(Settings):
     preset: str
-    seed: int = Field(0, ge=0)
-    stages: tuple[StageName, ...] = Field(STAGES, min_length=1)
+    seed: int = Field(default=0, ge=0)
+    stages: tuple[StageName, ...] = Field(default=STAGES, min_length=1)
     teacher: str
     prompt: str = PAPER_PROMPT
     prompts: dict[str, str | Annotated[list[str], Field(min_length=1)]] = Field(default_factory=dict)
@@ -112,7 +111,7 @@ class Config(Settings):
     """Where the names tell CLIP little, add words found from the source's videos."""
     balance_classes: bool = True
     select_model: bool = True
-    checkpoint_seconds: float = Field(120, ge=0)
+    checkpoint_seconds: float = Field(default=120, ge=0)
     student: StudentSettings
     views: ViewSettings = ViewSettings()
     cache: CacheSettings = CacheSettings()

@@ -96,7 +96,7 @@ def paper() -> Config:
         balance_classes=False,
         select_model=False,
         student=StudentSettings(form="umt", normalise_exposure=False, motion=False),
-        cache=CacheSettings(frames=None),
+        cache=CacheSettings(frames=600),  # every frame of a 20-second video
         distill=DistillSettings(
             batch=256,
             micro_batch=32,

@@ -29,18 +29,17 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
-def track(items: Iterable[Item], title: str, total: int, done: int = 0) -> Iterator[Item]:
-    """Yield `items`, which take the count from `done` to `total`, and show the time remaining."""
-    started = time.monotonic()
-    if _console.is_terminal:
-        columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
-        with Progress(*columns, TimeRemainingColumn(), console=_console, transient=True) as bar:
-            yield from bar.track(items, total, completed=done, description=title)
-    else:
-        shown = started
-        for count, item in enumerate(items, start=1):
+def track(items: Iterable[Item], title: str, total: int, done: int = 0, each: int = 1) -> Iterator[Item]:
+    """Yield `items`, which take the count from `done` to `total` by `each`, and show the time remaining."""
+    started = shown = time.monotonic()
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    with Progress(*columns, console=_console, transient=True, disable=not _console.is_terminal) as bar:
+        task, count = bar.add_task(title, total=total, completed=done), done
+        for item in items:
             yield item
-            if (now := time.monotonic()) - shown > _LINE_SECONDS:
-                shown, left = now, (now - started) / count * (total - done - count)
-                say(f"{title}: {done + count}/{total}, {duration(left)} left")
+            count, now = min(count + each, total), time.monotonic()
+            bar.update(task, completed=count)
+            if bar.disable and count < total and now - shown > _LINE_SECONDS:
+                say(f"{title}: {count}/{total}, {duration((now - started) / (count - done) * (total - count))} left")
+                shown = now
     say(f"{title}: {total}/{total} in {duration(time.monotonic() - started)}")

@@ -1,4 +1,5 @@
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -39,7 +40,9 @@ def test_a_changed_file_is_noticed_even_with_its_old_time(videos):
     assert numbers_in(cache.read(cache.add(videos[0]), np.array([0]))) == [21]
 
 
-@pytest.mark.parametrize("damage", [lambda content: content[:-100], lambda content: b"", lambda content: content[9:]])
+@pytest.mark.parametrize(
+    "damage", [lambda content: content[:-100], lambda content: b"", lambda content: content[:-9] + bytes(9)]
+)
 def test_a_damaged_entry_is_rebuilt(videos, damage):
     entry = FrameCache(8, 48, 1).add(videos[0]).entry
     intact = entry.read_bytes()
@@ -62,6 +65,15 @@ def test_other_runs_entries_make_room_but_this_runs_do_not(videos):
     third = cache.add(videos[2])
     assert set(cache_entries()) == {first.entry, third.entry}
     assert not second.entry.exists()
+
+
+def test_two_runs_can_fill_the_cache_at_once(videos):
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(
+            lambda cache: [cache.add(video) for video in videos], [FrameCache(8, 48, 1) for _ in "ab"]
+        )
+    assert first == second
+    assert set(cache_entries()) == {video.entry for video in first}
 
 
 def test_the_cache_command_clears_only_its_own_files(videos, unite):

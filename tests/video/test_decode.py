@@ -18,6 +18,7 @@ from unite_sdk.video.sampling import even_positions
 
 FRAMES = numbered_frames(48)
 EIGHT = [0, 7, 13, 20, 27, 34, 40, 47]
+EVERY_FRAME = 10_000
 AWKWARD = Path(__file__).parents[3] / "shared/data/awkward"
 
 
@@ -50,13 +51,28 @@ def bt709(stream):
         ("late_start.ts", {"stamps": range(250, 298)}),
         ("b_frames.avi", {}),
         ("xvid.avi", {"codec": "mpeg4", "bf": "2", "b": "4M"}),
+        ("interlaced.ts", {"flags": "+ildct+ilme"}),
+        ("dvd.mpg", {"codec": "mpeg2video", "bf": "2", "qmax": "2"}),
+        ("mjpeg.avi", {"codec": "mjpeg", "pixels": "yuvj420p", "qmax": "2"}),
+        ("a.wmv", {"codec": "wmv2", "qmax": "2"}),
+        ("a.flv", {}),
         ("a: [odd] café%d.MOV", {}),
     ],
 )
 def test_every_format_gives_the_same_frames(tmp_path, name, options):
     path = encode(tmp_path / f"clip{Path(name).suffix}", FRAMES, **options).rename(tmp_path / name)
     assert_upright_and_true(read(path))
-    assert numbers_in(read(path, limit=None)) == list(range(48))
+    assert numbers_in(read(path, limit=EVERY_FRAME)) == list(range(48))
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts"])
+@pytest.mark.parametrize("gop", ["open-gop=0", "open-gop=1"])
+def test_far_apart_frames_are_reached_exactly(tmp_path, name, gop):
+    frames = numbered_frames(256)
+    path = encode(tmp_path / name, np.concatenate([frames] * 3), **{"x264-params": f"{gop}:scenecut=0:b-adapt=0"})
+    for offset in range(12):
+        positions = np.array([130, 400, 750]) + offset
+        assert numbers_in(decode(Video(path), lambda _, at=positions: at, 96).frames) == (positions % 256).tolist()
 
 
 def test_gif(tmp_path):
@@ -85,7 +101,7 @@ def test_anamorphic_pixels_are_stretched(tmp_path):
 
 def test_a_variable_rate_is_sampled_evenly_in_time(tmp_path):
     path = encode(tmp_path / "a.mkv", FRAMES[:9], stamps=[0, 1, 2, 3, 4, 5, 6, 20, 40])
-    assert numbers_in(read(path, limit=None)) == [0, 5, 6, 6, 7, 7, 7, 7, 8]
+    assert numbers_in(read(path, limit=EVERY_FRAME)) == [0, 5, 6, 6, 7, 7, 7, 7, 8]
 
 
 def test_a_header_that_overstates_the_count(tmp_path):
@@ -100,7 +116,7 @@ def test_a_header_that_overstates_the_count(tmp_path):
 
 def test_an_mp4_trimmed_between_keyframes_hides_the_trimmed_frames(tmp_path):
     path = encode(tmp_path / "a.mp4", FRAMES, stamps=range(-5, 43))
-    assert numbers_in(read(path, limit=None)) == list(range(5, 48))
+    assert numbers_in(read(path, limit=EVERY_FRAME)) == list(range(5, 48))
 
 
 @pytest.mark.parametrize("second_start", [24, 0])
@@ -114,7 +130,7 @@ def test_joined_recordings_may_change_size_and_restart_the_clock(tmp_path, secon
 
 def test_times_cut_a_clip_from_a_recording(tmp_path):
     path = encode(tmp_path / "a.mp4", FRAMES)
-    assert numbers_in(read(path, limit=None, start=0.6, end=1.0)) == list(range(15, 25))
+    assert numbers_in(read(path, limit=EVERY_FRAME, start=0.6, end=1.0)) == list(range(15, 25))
     with pytest.raises(VideoError, match="does not cover"):
         read(path, start=1, end=30)
 
@@ -179,8 +195,8 @@ def test_limits_are_refused_before_decoding(tmp_path, monkeypatch):
 def test_files_from_other_encoders():
     truth = json.loads((AWKWARD / "made/truth.json").read_text())
     for name in ("rot90.mp4", "rot270.mp4", "hevc10.mp4", "offset_start.ts", "no_duration.mkv", "three_frames.mp4"):
-        assert_upright_and_true(read(AWKWARD / "made" / name, limit=None), list(range(truth[name]["frames"])))
+        assert_upright_and_true(read(AWKWARD / "made" / name, limit=EVERY_FRAME), list(range(truth[name]["frames"])))
     for path in (AWKWARD / "public").glob("*/*"):
         if path.name != "ac3.mp4":
-            everything = read(path, limit=None)
+            everything = read(path, limit=EVERY_FRAME)
             assert (read(path) == everything[even_positions(len(everything), 8)]).all(), path

@@ -31,6 +31,7 @@ def parse(tmp_path):
     [
         "path,label\nv/a.mp4,0\nv/b c.mp4,1\n",
         "v/a.mp4,0\nv/b c.mp4,1",
+        "v/a.mp4,0.0\nv/b c.mp4,1.0",
         "v/a.mp4 0\nv/b c.mp4 1\n",
         "v/a.mp4\t0\nv/b c.mp4\t1\n",
         "7\t0\tv/a.mp4\n8\t1\tv/b c.mp4\n",
@@ -49,6 +50,7 @@ def test_layouts_give_the_same_rows(parse, text):
     [
         "path,start,end,label\nv/a.mp4,1.5,75,wave\n",
         "v/a.mp4,1.5,75,wave\n",
+        "v/a.mp4,1.5E+00,7.5E+01,wave\n",
         "v/a.mp4 wave 1.5 75\n",
         "video;label;Start (s);End (s)\nv/a.mp4;wave;1,5;0:01:15\n",
     ],

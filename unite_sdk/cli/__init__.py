@@ -33,6 +33,7 @@ _TRAINING_PACKAGES = {"torch", "yaml", "filelock", "platformdirs", "PIL"}
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         with explained_failures():
             app()

@@ -8,6 +8,7 @@ import json
 import os
 import shutil
 import threading
+import zlib
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -25,6 +26,7 @@ from unite_sdk.video.sampling import even_positions
 from unite_sdk.video.workers import isolated
 
 _SUFFIX = ".frames"
+_HEADER_BYTES = 256  # at most
 
 
 def cache_folder() -> Path:
@@ -49,7 +51,7 @@ class CachedVideo:
 
 
 class FrameCache:
-    def __init__(self, frames: int | None, short_side: int, budget_gb: float) -> None:
+    def __init__(self, frames: int, short_side: int, budget_gb: float) -> None:
         self._frames, self._short_side = frames, short_side
         self._folder = cache_folder() / "frames"
         self._folder.mkdir(parents=True, exist_ok=True)
@@ -62,8 +64,8 @@ class FrameCache:
         self._lock = threading.Lock()
 
     def expected_bytes(self, videos: int) -> int:
-        """For 16:9 videos; 150 frames each where all are kept."""
-        return videos * (self._frames or 150) * self._short_side**2 * 3 * 16 // 9
+        """For 16:9 videos of at most five seconds."""
+        return videos * min(self._frames, 150) * self._short_side**2 * 3 * 16 // 9
 
     def protect(self, videos: list[Video]) -> None:
         """Keep these videos' entries when making room: a run must not evict what it is about to use."""
@@ -74,12 +76,12 @@ class FrameCache:
     def add(self, video: Video) -> CachedVideo:
         """Safe to call from many threads."""
         entry = self._entry(video)
-        if decoded := _load(entry):
+        if decoded := _load(entry, verify=True):
             with suppress(OSError):
                 os.utime(entry)
         else:
             decoded = self._decode(video)
-            if self._make_room(decoded.frames.nbytes + 128):
+            if self._make_room(decoded.frames.nbytes + _HEADER_BYTES):
                 _store(entry, decoded)
         return CachedVideo(video, entry, len(decoded.frames), decoded.seconds, decoded.size)
 
@@ -111,7 +113,7 @@ class FrameCache:
             return fits
 
 
-def _among_cached(count: int, limit: int | None, positions: np.ndarray) -> np.ndarray:
+def _among_cached(count: int, limit: int, positions: np.ndarray) -> np.ndarray:
     return even_positions(count, limit)[positions]
 
 
@@ -122,17 +124,19 @@ def _stat(path: Path) -> os.stat_result | None:
 
 
 def _store(entry: Path, decoded: Decoded) -> None:
-    header = {"shape": decoded.frames.shape, "seconds": decoded.seconds, "size": decoded.size}
+    frames = np.ascontiguousarray(decoded.frames)
+    header = {"shape": frames.shape, "crc": zlib.crc32(frames.data), "seconds": decoded.seconds, "size": decoded.size}
     # Another run may evict the scratch file; the video is then decoded on demand.
     with suppress(FileNotFoundError), replacing(entry, durable=False) as scratch, scratch.open("wb") as file:
         file.write(json.dumps(header).encode() + b"\n")
-        file.write(np.ascontiguousarray(decoded.frames).data)
+        file.write(frames.data)
 
 
-def _load(entry: Path) -> Decoded | None:
+def _load(entry: Path, verify: bool = False) -> Decoded | None:
     """None if the entry is absent or damaged."""
     with suppress(OSError, ValueError, KeyError, TypeError), entry.open("rb") as file:
-        header = json.loads(file.readline(256))
+        header = json.loads(file.readline(_HEADER_BYTES))
         frames = np.memmap(file, np.uint8, "r", offset=file.tell()).reshape(header["shape"])
-        return Decoded(frames, header["seconds"], tuple(header["size"]))
+        if not verify or zlib.crc32(frames.data) == header["crc"]:
+            return Decoded(frames, header["seconds"], tuple(header["size"]))
     return None

@@ -39,7 +39,8 @@ class Loader:
         """Every video's clean view once, in order, on the device."""
         everything = range(len(self.videos))
         parts = [everything[start : start + _SCORING_BATCH] for start in everything[::_SCORING_BATCH]]
-        for batch in track(map_ahead(lambda part: self.clean(part, size), parts), title, len(parts)):
+        batches = map_ahead(lambda part: self.clean(part, size), parts)
+        for batch in track(batches, title, len(everything), each=_SCORING_BATCH):
             yield batch.to(self.device)
 
     def load(

@@ -4,6 +4,8 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+import torch
+
 from unite_sdk.config import ViewSettings
 from unite_sdk.data.dataset import Listing
 from unite_sdk.errors import UniteError
@@ -58,6 +60,7 @@ def export_onnx(model: ModelFolder, videos: Sequence[Video], device: str) -> Pat
     """Checks the export on some of `videos`, which should come from the target."""
     network, manifest = ViewAverage(load_student(model)).eval(), model.manifest
     say("Exporting to ONNX.")
+    torch.cuda.empty_cache()  # ONNX Runtime needs the memory that training left reserved
     with replacing(model.path / ONNX) as scratch:
         write_onnx(network, manifest.classes, scratch)
         exported = OnnxBackend(scratch, device, may_use_cpu=True)

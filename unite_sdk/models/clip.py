@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 
 import open_clip
 import torch
@@ -29,6 +30,7 @@ _COMMON_WORDS = 6000
 _PLAIN_VIT_KEYS = {"image_size", "layers", "width", "patch_size", "head_width", "mlp_ratio"}
 
 
+@cache  # each look-up asks the hub
 def clip_architecture(name: str) -> Architecture:
     """The image tower as a one-frame network. Fetches no weights."""
     with _fetching(name):

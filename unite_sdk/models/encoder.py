@@ -131,7 +131,8 @@ class Block(nn.Module):
         query, key, value = self.qkv(self.norm1(tokens)).chunk(3, dim=-1)
         if cls_only:
             tokens, query = tokens[:, :, :1], query[:, :, :1]
-        attended = F.scaled_dot_product_attention(*map(self._split_heads, (query, key, value)))
+        query, key, value = map(self._split_heads, (query, key, value))
+        attended = F.scaled_dot_product_attention(query, key, value)
         tokens = _add_branch(tokens, self.proj(attended.transpose(1, 2).reshape(tokens.shape)), scales, 0)
         hidden = self.fc1(self.norm2(tokens))
         hidden = hidden * torch.sigmoid(1.702 * hidden) if self.quick_gelu else F.gelu(hidden)

@@ -26,4 +26,5 @@ def autocast(device: torch.device) -> AbstractContextManager[object]:
     if device.type != "cuda":
         return torch.autocast("cpu", enabled=False)
     has_bf16 = torch.cuda.get_device_capability(device) >= (8, 0)
-    return torch.autocast("cuda", torch.bfloat16 if has_bf16 else torch.float16)
+    # Weights cached by a pass without gradients, such as pseudo-labelling, would get none in the next pass.
+    return torch.autocast("cuda", torch.bfloat16 if has_bf16 else torch.float16, cache_enabled=False)

@@ -12,7 +12,7 @@ from unite_sdk.video.lists import read_text
 
 def class_key(name: str) -> str:
     """The same for `Kick Ball`, `kick_ball` and `KickBall`, however a file system stores accents."""
-    return re.sub(r"(?<=\D)[\s_-]+|[\s_-]+(?=\D)", "", unicodedata.normalize("NFC", name).casefold())
+    return re.sub(r"(?<=\D)[\s_-]+|[\s_-]+(?=\D)", "", unicodedata.normalize("NFKC", name).casefold().rstrip("."))
 
 
 def distinct_classes(labels: Iterable[str]) -> list[str]:

@@ -1,6 +1,6 @@
 """Read chosen frames from a video file, decoding as little else as possible.
 
-Frame counts and durations in headers are often absent or wrong, and seeking misses in some containers.
+Frame counts and durations in headers are often absent or wrong.
 So one pass over the packets, with no decoding, finds the real frames; a second feeds the decoder only
 the packets that lead up to the wanted ones.
 """
@@ -8,6 +8,8 @@ the packets that lead up to the wanted ones.
 import re
 from collections.abc import Iterator
 from fractions import Fraction
+from functools import lru_cache
+from itertools import chain, islice
 from pathlib import Path
 
 import av
@@ -15,6 +17,7 @@ import numpy as np
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
+from unite_sdk.video.identity import Video
 from unite_sdk.video.pixels import MAX_PIXELS, check_size
 from unite_sdk.video.sampling import Indices
 
@@ -26,6 +29,8 @@ _OPEN_OPTIONS = {
 }
 # The others, AVI above all, store decoding order only, so their frames are counted instead.
 _TIMESTAMPED_FORMATS = {"flv", "matroska", "mov", "mpegts"}
+_SEEKABLE_FORMATS = {"matroska", "mov"}
+_SEEK_DISTANCE = 100  # packets; fewer are quicker to read past
 _CUT = "the file is cut short; copy or record it again"
 
 
@@ -49,9 +54,8 @@ class VideoFile:
             decoder = stream.codec_context
             decoder.thread_count = 1  # videos are decoded side by side
             decoder.options = {"max_pixels": str(MAX_PIXELS)}
-            packets = (packet for packet in container.demux(stream) if packet.size)
             if self._timestamped:
-                for frame in self._decode_selectively(decoder, packets, numbers):
+                for frame in self._decode_selectively(container, stream, numbers):
                     if frame.pts is not None and frame.pts >= self._stamps[0]:
                         yield int(np.searchsorted(self._stamps, frame.pts)), frame
             else:
@@ -88,6 +92,7 @@ class VideoFile:
         # A recording joined from pieces restarts its clock, and then only counting finds its frames.
         has_clock = len(np.unique(stamps[shown])) == len(shown) and _never_restarts(stamps[self._keyframes])
         self._timestamped = has_clock and kind in _TIMESTAMPED_FORMATS
+        self._can_seek, self._packet_stamps = kind in _SEEKABLE_FORMATS, stamps
         if self._timestamped:
             shown = shown[stamps[shown] >= self._keyframe_stamps[0]]
         if not len(shown):
@@ -110,24 +115,56 @@ class VideoFile:
         return False
 
     def _decode_selectively(
-        self, decoder: av.VideoCodecContext, packets: Iterator[av.Packet], numbers: Indices
+        self, container: InputContainer, stream: VideoStream, numbers: Indices
     ) -> Iterator[av.VideoFrame]:
-        # By time rather than by position: a frame stored after a keyframe but shown before it needs the one before.
+        decoder, wanted = stream.codec_context, set(self._packet_of_frame[numbers].tolist())
+        packets, position = _packets(container, stream), 0
+        for first, last in self._stretches(numbers):
+            if self._can_seek and first - position > _SEEK_DISTANCE:
+                packets, position = self._seek(container, stream, first)
+            for number, packet in enumerate(islice(packets, first - position, last + 1 - position), start=first):
+                if decoder.name == "h264":
+                    decoder.skip_frame = "DEFAULT" if number in wanted else "NONREF"
+                yield from decoder.decode(packet)
+            yield from decoder.decode(None)
+            decoder.flush_buffers()
+            position = last + 1
+
+    def _stretches(self, numbers: Indices) -> list[list[int]]:
+        """The first and last packet of each unbroken run that leads from a keyframe to wanted frames."""
+        # By time, since a frame stored after a keyframe but shown before it needs the keyframe before.
         keyframes = self._keyframes[np.searchsorted(self._keyframe_stamps, self._stamps[numbers], "right") - 1]
-        wanted = self._packet_of_frame[numbers]
-        needed = np.zeros(wanted.max() + 1, dtype=bool)
-        for first, last in zip(keyframes, wanted, strict=True):
-            needed[first : last + 1] = True
-        can_skip, wanted_set = decoder.name == "h264", set(wanted.tolist())
-        for position, (is_needed, packet) in enumerate(zip(needed, packets, strict=False)):
-            if not is_needed:
-                continue
-            if can_skip:
-                decoder.skip_frame = "DEFAULT" if position in wanted_set else "NONREF"
-            yield from decoder.decode(packet)
-            if position + 1 == len(needed) or not needed[position + 1]:
-                yield from decoder.decode(None)
-                decoder.flush_buffers()
+        stretches: list[list[int]] = []
+        for first, last in zip(keyframes.tolist(), self._packet_of_frame[numbers].tolist(), strict=True):
+            if stretches and first <= stretches[-1][1] + 1:
+                stretches[-1][1] = max(stretches[-1][1], last)
+            else:
+                stretches.append([first, last])
+        return stretches
+
+    def _seek(self, container: InputContainer, stream: VideoStream, goal: int) -> tuple[Iterator[av.Packet], int]:
+        """Packets from the `goal`-th or an earlier one, and that one's number. Seeks miss, so each is checked."""
+        for aim in (goal, 0):
+            container.seek(int(self._packet_stamps[aim]), stream=stream)
+            packets = _packets(container, stream)
+            reached = next(packets, None)
+            if reached is not None and len(hits := np.flatnonzero(self._packet_stamps[: goal + 1] == reached.pts)):
+                return chain([reached], packets), int(hits[0])
+        raise ValueError("its index is damaged; remux it")
+
+
+def open_video(path: Path) -> VideoFile:
+    """Remembers the last few indexes, since a list may cut hundreds of clips from one recording."""
+    return _indexed(path, Video(path).stamp())
+
+
+@lru_cache(4)
+def _indexed(path: Path, stamp: str) -> VideoFile:
+    return VideoFile(path)
+
+
+def _packets(container: InputContainer, stream: VideoStream) -> Iterator[av.Packet]:
+    return (packet for packet in container.demux(stream) if packet.size)
 
 
 def _never_restarts(stamps: Indices) -> bool:

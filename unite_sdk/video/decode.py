@@ -9,7 +9,7 @@ import av
 import numpy as np
 
 from unite_sdk.errors import VideoError
-from unite_sdk.video.containers import VideoFile
+from unite_sdk.video.containers import VideoFile, open_video
 from unite_sdk.video.identity import Video, numbered_frames
 from unite_sdk.video.pixels import MAX_PIXELS, Pixels, Resizer
 from unite_sdk.video.sampling import Indices, even_time_grid
@@ -32,7 +32,7 @@ class Decoded:
 def decode(video: Video, choose: Callable[[int], Indices], short_side: int) -> Decoded:
     """The frames at the positions that `choose` picks, given the length of the video's even time grid."""
     try:
-        reader = FrameFolder(video.path) if video.path.is_dir() else VideoFile(video.path)
+        reader = FrameFolder(video.path) if video.path.is_dir() else open_video(video.path)
         first, stop = _span(video, reader.times)
         times = reader.times[first:stop]
         grid = first + even_time_grid(times)

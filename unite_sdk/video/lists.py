@@ -17,7 +17,7 @@ _HEADINGS = {
     "start": {"start", "starttime", "timestart", "startseconds"},
     "end": {"end", "endtime", "timeend", "endseconds", "stop"},
 }
-_TIME = re.compile(r"(\d+:){0,2}\d+([.,]\d+)?")
+_TIME = re.compile(r"(\d+:){0,2}\d+([.,]\d+)?([eE][+-]0?\d)?")
 _SUFFIX = "|".join(re.escape(suffix) for suffix in VIDEO_SUFFIXES)
 _SPACED_PATH = re.compile(rf"((?:\d+\s+){{2}})?([^\"].*(?:{_SUFFIX}))(\s.*)?", re.IGNORECASE)
 _SAMPLE_ROWS = 50
@@ -47,6 +47,7 @@ def read_list(path: Path, labelled: bool) -> list[tuple[Video, str]]:
             raise UniteError(f"{where}: the {'label' if name else 'path'} is missing. Add it, or remove the row.")
         if "\n" in name + label:
             raise UniteError(f"{where}: a cell runs over several lines. Is a quote left open?")
+        label = re.sub(r"^(\d+)\.0$", r"\1", label)  # as pandas writes whole numbers
         start, end = (_seconds(row.cell(columns.get(edge)), where) for edge in ("start", "end"))
         if end is not None and end <= (start or 0):
             raise UniteError(f"{where}: the clip ends at {end:g} s, which is not after its start.")
@@ -77,11 +78,11 @@ def _names_video(list_path: Path, cell: str) -> bool:
 def _split_rows(path: Path, text: str) -> list[Row]:
     """Split on the separator that most often sets a video apart from other cells."""
 
-    def fit(separator: str) -> tuple[int, int]:
+    def fit(separator: str) -> tuple[int, int, int]:
         sample = _rows(path, text[: _SAMPLE_ROWS * 1000], separator)[:_SAMPLE_ROWS]
         videos = [(row, cell) for row in sample for cell in row.cells if _names_video(path, cell)]
         present = sum(exists(_locate(path, cell)) for _, cell in videos)
-        return present, sum(len(row.cells) > 1 for row, _ in videos)
+        return present, sum(len(row.cells) > 1 for row, _ in videos), sum(len(row.cells) > 1 for row in sample)
 
     return _rows(path, text, max("\t;,| ", key=fit))
 

@@ -17,9 +17,9 @@ def clip_positions(count: int, frames: int, clips: int) -> Indices:
     return np.minimum(starts + offsets[:, None], count - 1).astype(np.int64)
 
 
-def even_positions(count: int, limit: int | None) -> Indices:
+def even_positions(count: int, limit: int) -> Indices:
     """At most `limit` evenly spaced positions, both ends included."""
-    return np.linspace(0, count - 1, min(count, limit or count)).round().astype(np.int64)
+    return np.linspace(0, count - 1, min(count, limit)).round().astype(np.int64)
 
 
 def crop_offsets(length: int, size: int, crops: int) -> list[int]:
