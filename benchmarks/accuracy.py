@@ -21,7 +21,8 @@ from unite_sdk.video.discovery import find_labelled
 
 Rows = list[tuple[Path, str]]
 
-HALF_LENGTH_ONE_VIEW = {"views.clips": 1, "views.crops": 1} | {
+ONE_VIEW = {"views.clips": 1, "views.crops": 1}
+HALF_LENGTH_ONE_VIEW = ONE_VIEW | {
     f"{stage}.{key}": getattr(getattr(cpu(), stage), key) / 2
     for stage in ("distill", "finetune", "selftrain")
     for key in ("epochs", "min_steps")
@@ -37,8 +38,8 @@ class Case:
     settings: dict[str, Any] = field(default_factory=lambda: HALF_LENGTH_ONE_VIEW)
     with_baselines: bool = False
 
-    def changed(self, settings: dict[str, Any]) -> "Case":
-        return replace(self, settings=self.settings | settings)
+    def ablated(self, settings: dict[str, Any]) -> "Case":
+        return replace(self, settings=ONE_VIEW | settings)
 
 
 def rows_of(place: Path) -> Rows:
@@ -68,17 +69,15 @@ def same_domain(case: Case, _: Path) -> Case:
 
 def direction(_: Case, folder: Path) -> Case:
     directions.write_splits(folder)
-    return Case(*(rows_of(folder / split) for split in ("source", "target", "test")), with_baselines=True)
+    return Case(*(rows_of(folder / split) for split in ("source", "target", "test")))
 
 
 CASES: dict[str, Callable[[Case, Path], Case]] = {
     "full-seed-0": lambda case, _: replace(case, settings={"seed": 0}),
     "full-seed-1": lambda case, _: replace(case, settings={"seed": 1}),
-    "defaults": lambda case, _: replace(case, with_baselines=True),
-    "source-only": lambda case, _: case.changed({"stages": "finetune"}),
-    "paper-rule": lambda case, _: case.changed({"selftrain.rule": "match_or_conf", "selftrain.rounds": 1}),
-    "no-distill": lambda case, _: case.changed({"stages": "finetune,selftrain"}),
-    "no-exposure": lambda case, _: case.changed({"student.normalise_exposure": False}),
+    "defaults": lambda case, _: replace(case.ablated({}), with_baselines=True),
+    "source-only": lambda case, _: case.ablated({"stages": "finetune"}),
+    "paper-rule": lambda case, _: case.ablated({"selftrain.rule": "match_or_conf"}),
     "renamed": renamed,
     "skewed": skewed,
     "same-domain": same_domain,

@@ -1,7 +1,6 @@
 """A small head that tells which way things move, which an image model cannot.
 
-It works on a coarse copy of all the pixels, so masking does not touch it, and it starts at zero, so
-it changes only what appearance leaves undecided.
+It works on a coarse copy of all the pixels, so masking does not touch it.
 
 Shapes: clips [B, T, 3, S, S]; maps [B, 7, cells, cells].
 """
@@ -15,8 +14,7 @@ from torch import Tensor, nn
 _CELLS = 16
 _FREQUENCIES = 4
 _MAPS = 7
-_HIDDEN = 128
-_GAIN = 48.0  # so that it learns at the head's rate, whose own logits are scaled by 100
+_GAIN = 16.0  # so that it learns at the rate of the main head, whose logits are scaled by 100
 
 
 class MotionHead(nn.Module):
@@ -24,17 +22,21 @@ class MotionHead(nn.Module):
 
     def __init__(self, classes: int) -> None:
         super().__init__()
-        features = _MAPS * _FREQUENCIES**2
-        self.hidden = nn.Linear(features, _HIDDEN)
-        self.out = nn.Linear(features + _HIDDEN, classes, bias=False)
+        self.out = nn.Linear(_MAPS * _FREQUENCIES**2, classes, bias=False)
         nn.init.zeros_(self.out.weight)
         # Low-frequency cosines: where in the picture something changes, but too coarsely to memorise a video.
         centres = (torch.arange(_CELLS, device="cpu") + 0.5) * math.pi / _CELLS
         self.register_buffer("basis", (centres[:, None] * torch.arange(_FREQUENCIES, device="cpu")).cos(), False)
 
     def forward(self, clips: Tensor) -> Tensor:
-        features = (self.basis.T @ trend_maps(clips) @ self.basis).flatten(1)
-        return _GAIN * self.out(torch.cat([features, F.gelu(self.hidden(features))], dim=1))
+        return _GAIN * self.out(self.features(clips))
+
+    def features(self, clips: Tensor) -> Tensor:
+        return (self.basis.T @ trend_maps(clips) @ self.basis).flatten(1)
+
+    def set_weights(self, weights: Tensor) -> None:
+        """Make the logits `features @ weights.T`."""
+        self.out.load_state_dict({"weight": weights / _GAIN})
 
 
 def trend_maps(clips: Tensor) -> Tensor:

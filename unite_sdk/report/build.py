@@ -82,7 +82,7 @@ def _facts(job: Job, data: Dataset, selection: Selection, uncertain: list[int]) 
             "target": len(data.target),
         },
         "unreadable": {error.video: error.reason for error in data.unreadable.values()},
-        "teacher": job.descriptions.model_dump(exclude={"prompts"}),
+        "teacher": job.descriptions.model_dump(exclude={"prompts", "source_logits"}),
         "kept": selection.kept,
         "reason": selection.reason,
         "candidates": [

@@ -27,6 +27,8 @@ class Descriptions(BaseModel):
     """Whether words found from the source's videos were added to the class names."""
     source_accuracy: float
     trust: float
+    source_logits: list[list[float]]
+    """The teacher's, already scaled by `trust`."""
 
 
 def describe_classes(
@@ -52,12 +54,16 @@ def describe_classes(
         )
 
     # Each video is judged by words chosen without it, or a blind teacher would look good.
-    folds = labels.argsort(stable=True).argsort() % _FOLDS
+    folds = stratified_folds(labels)
     cosines = torch.zeros(len(labels), len(classes))
     for fold in folds.unique():
         cosines[folds == fold] = embeddings[folds == fold] @ clip.embed_prompts(prompts_from(folds != fold)).T
     by_words = _measured(prompts_from(folds >= 0), cosines, labels, from_source=True)
     return by_words if by_words.source_accuracy > by_name.source_accuracy else by_name
+
+
+def stratified_folds(labels: Tensor) -> Tensor:
+    return labels.argsort(stable=True).argsort() % _FOLDS
 
 
 def telling_words(similarities: Tensor, labels: Tensor, classes: int) -> Tensor:
@@ -78,9 +84,12 @@ def teacher_trust(logits: Tensor, labels: Tensor) -> float:
 
 
 def _measured(prompts: Prompts, cosines: Tensor, labels: Tensor, from_source: bool) -> Descriptions:
+    logits = CLIP_LOGIT_SCALE * cosines
+    trust = teacher_trust(logits, labels)
     return Descriptions(
         prompts=prompts,
         from_source=from_source,
         source_accuracy=100 * (cosines.argmax(dim=1) == labels).float().mean().item(),
-        trust=teacher_trust(CLIP_LOGIT_SCALE * cosines, labels),
+        trust=trust,
+        source_logits=(trust * logits).tolist(),
     )

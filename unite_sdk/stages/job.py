@@ -13,6 +13,7 @@ from unite_sdk.models.clip import Clip
 from unite_sdk.models.prompts import class_prompts
 from unite_sdk.stages.descriptions import Descriptions, describe_classes
 from unite_sdk.stages.domains import Domains
+from unite_sdk.stages.motion_start import start_motion_head
 from unite_sdk.stages.scoring import Scorer, score_teacher
 from unite_sdk.training.snapshots import Snapshots
 
@@ -34,6 +35,10 @@ class Job:
         domains = Domains.split(data, config, shape, device)
         descriptions = _descriptions(checkpoints / "descriptions.json", config, clip, domains)
         networks = Networks(config, shape, clip, data.classes, descriptions.prompts)
+        if networks.student.motion:
+            sample, labels = domains.source_sample(_TEACHER_VIDEOS_PER_CLASS)
+            appearance = torch.tensor(descriptions.source_logits)
+            start_motion_head(networks.student.motion, sample, torch.from_numpy(labels), appearance)
         snapshots = Snapshots(checkpoints, networks.student)
         return cls(config, networks, domains, descriptions, snapshots, Scorer(snapshots, networks, domains))
 
@@ -45,5 +50,5 @@ def _descriptions(path: Path, config: Config, clip: Clip, domains: Domains) -> D
         sample, labels = domains.source_sample(_TEACHER_VIDEOS_PER_CLASS)
         embeddings = score_teacher(teacher, sample, "source").embeddings
         descriptions = describe_classes(config, domains.classes, clip, embeddings, torch.from_numpy(labels))
-        write_text(path, descriptions.model_dump_json(indent=2))
+        write_text(path, descriptions.model_dump_json())
     return Descriptions.model_validate_json(path.read_bytes())
