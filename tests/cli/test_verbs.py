@@ -6,6 +6,9 @@ import sys
 
 import pytest
 
+import tiny
+from unite_sdk.demo import run as demo
+
 
 def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "unite_sdk", "adapt", "--help"]
@@ -82,3 +85,13 @@ def test_inspect(domains, tiny_clip, unite, tmp_path):
     assert found["duplicates"] == [[str(domains / "source/left/0.mp4"), str(target / "copy.mp4")]]
     assert found["cache_bytes"] > 25 * 12 * 224 * 298 * 3
     assert "takes about" in unite(*arguments)[1]
+
+
+def test_demo_draws_adapts_and_scores_held_out_videos(tiny_clip, unite, tmp_path, monkeypatch):
+    monkeypatch.setattr(demo, "_VIDEOS_PER_CLASS", 2)
+    monkeypatch.setattr(demo, "_SETTINGS", tiny.settings(tiny_clip) | {"stages": "finetune", "finetune.steps": 2})
+    status, output, _ = unite("demo", "--out", tmp_path, "--device", "cpu")
+    report = json.loads((tmp_path / "run/report.json").read_text())
+    assert status == 0
+    assert f"{report['accuracy']['adapted']:.1f}% of 8 videos" in output
+    assert len({path.read_bytes() for path in tmp_path.rglob("*.mp4")}) == 24

@@ -148,7 +148,7 @@ def test_4k_is_scaled_as_it_is_decoded(tmp_path):
     assert_upright_and_true(read(path), [0, 1, 2])
 
 
-@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi", "a.flv"])
 def test_a_cut_file_is_not_silently_shortened(tmp_path, name):
     noise = np.random.default_rng(0).integers(256, size=FRAMES.shape, dtype=np.uint8)
     path = encode(tmp_path / name, noise, muxer={"movflags": "faststart"} if name == "a.mp4" else None)
@@ -163,6 +163,16 @@ def test_a_file_that_is_no_video_is_named(tmp_path, content, reason):
         (tmp_path / "a.mp4").write_bytes(content)
     with pytest.raises(VideoError, match=rf"a\.mp4: .*{reason}"):
         read(tmp_path / "a.mp4")
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])
+def test_a_cut_between_two_frames_is_noticed(tmp_path, name):
+    path = encode(tmp_path / name, FRAMES, muxer={"movflags": "faststart"} if name == "a.mp4" else None)
+    with av.open(str(path)) as container:
+        packet = list(container.demux())[30]
+    path.write_bytes(path.read_bytes()[: packet.pos + packet.size])
+    with pytest.raises(VideoError, match="the file is cut short"):
+        read(path)
 
 
 def test_sound_without_a_picture(tmp_path):

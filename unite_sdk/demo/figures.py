@@ -16,7 +16,7 @@ _FRAMES = 16
 _TURN = np.linspace(0, 2 * math.pi, 60, endpoint=False)
 # Outlines are complex numbers around 0, with y downwards as on screen.
 _FIGURES = {
-    "bouncing ball": (np.exp(1j * _TURN), (240, 130, 30)),
+    "bouncing circle": (np.exp(1j * _TURN), (240, 130, 30)),
     "spinning star": (np.tile([1.2, 0.5], 5) * np.exp(1j * (_TURN[::6] - math.pi / 2)), (240, 210, 30)),
     "beating heart": (
         np.sin(_TURN) ** 3 - 1j * (np.cos(np.outer(_TURN, [1, 2, 3, 4])) @ [13, -5, -2, -1]) / 16,
@@ -44,14 +44,14 @@ def draw(action: str, night: bool, rng: np.random.Generator) -> Pixels:
         else:
             ImageDraw.Draw(picture).polygon(points, fill=colour)
         frames.append(np.asarray(picture.filter(ImageFilter.GaussianBlur(0.8))))
-    noise = rng.normal(0, 6 if night else 1, (_FRAMES, _SIDE, _SIDE, 1))
+    noise = (6 if night else 1) * rng.standard_normal((_FRAMES, _SIDE, _SIDE, 1), dtype=np.float32)
     return (np.stack(frames) + noise).clip(0, 255).astype(np.uint8)
 
 
 def _pose(action: str, outline: np.ndarray, time: float, phase: float) -> np.ndarray:
     wave = math.sin(2 * math.pi * time + phase)
     return {
-        "bouncing ball": outline + 1j * (0.5 - abs(wave)),
+        "bouncing circle": outline + 1j * (0.5 - abs(wave)),
         "spinning star": outline * np.exp(1j * (2 * time + phase)),
         "beating heart": outline * (1 + 0.2 * wave),
         "flying arrow": outline + time - 0.5,

@@ -8,11 +8,12 @@ from unite_sdk.adapter import Adapter
 from unite_sdk.demo.encode import write_video
 from unite_sdk.demo.figures import ACTIONS, draw
 from unite_sdk.progress import track
+from unite_sdk.video.workers import map_ahead
 from unite_sdk.run import Run
 
 _VIDEOS_PER_CLASS = 12
 _SETTINGS = {
-    "prompt": "A drawing of a {}.",
+    "prompt": "A video of a {}.",
     "student.size": 128,
     "distill.steps": 5,
     "finetune.steps": 15,
@@ -24,9 +25,13 @@ _SETTINGS = {
 def run_demo(out: Path, device: str) -> Run:
     videos = out / "videos"
     plan = [(split, action) for split in ("source", "target", "test") for action in ACTIONS * _VIDEOS_PER_CLASS]
-    for number, (split, action) in enumerate(track(plan, "Drawing videos", len(plan))):
+
+    def write(number: int) -> None:
+        split, action = plan[number]
         path = videos / split / ("" if split == "target" else action) / f"{number:03}.mp4"
         if not path.exists():
             write_video(path, draw(action, night=split != "source", rng=np.random.default_rng(number)))
+
+    list(track(map_ahead(write, range(len(plan))), "Drawing videos", len(plan)))
     source, target, test = videos / "source", videos / "target", videos / "test"
     return Adapter(source, target, out / "run", preset="cpu", eval=test, settings=_SETTINGS, device=device).fit()

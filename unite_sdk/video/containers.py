@@ -5,7 +5,6 @@ So one pass over the packets, with no decoding, finds the real frames; a second 
 the packets that lead up to the wanted ones.
 """
 
-import re
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import lru_cache
@@ -20,6 +19,7 @@ from av.video.stream import VideoStream
 from unite_sdk.video.identity import Video
 from unite_sdk.video.pixels import MAX_PIXELS, check_size
 from unite_sdk.video.sampling import Indices
+from unite_sdk.video.truncation import is_cut_short
 
 MAX_FRAMES = 5_000_000  # 46 hours at 30 frames a second
 # No playlist format and no protocol but `file`: a video cannot make us open anything else.
@@ -31,7 +31,6 @@ _OPEN_OPTIONS = {
 _TIMESTAMPED_FORMATS = {"flv", "matroska", "mov", "mpegts"}
 _SEEKABLE_FORMATS = {"matroska", "mov"}
 _SEEK_DISTANCE = 100  # packets; fewer are quicker to read past
-_CUT = "the file is cut short; copy or record it again"
 
 
 class VideoFile:
@@ -65,21 +64,16 @@ class VideoFile:
         return av.open(str(self._path.absolute()), container_options=_OPEN_OPTIONS, metadata_errors="replace")
 
     def _index(self, container: InputContainer, stream: VideoStream) -> None:
-        rows, reach, ends_in_damage = [], 0.0, False
-        for packet in container.demux():
-            if not packet.size:
-                continue
+        kind, rows, ends_in_damage = container.format.name.split(",")[0], [], False
+        for packet in _packets(container, stream):
+            ends_in_damage = packet.is_corrupt
             stamp = packet.dts if packet.pts is None else packet.pts
-            if stamp is not None:
-                reach = max(reach, float((stamp + (packet.duration or 0)) * packet.time_base))
-            if packet.stream_index == stream.index:
-                ends_in_damage = packet.is_corrupt
-                rows.append((stamp or 0, packet.is_keyframe, packet.is_discard))
-                if len(rows) > MAX_FRAMES:
-                    raise ValueError(f"it has more than the limit of {MAX_FRAMES:,} frames; split it")
-        kind = container.format.name.split(",")[0]
-        if (ends_in_damage and kind != "mpegts") or self._promises_more(kind, stream, reach):
-            raise ValueError(_CUT)
+            rows.append((stamp or 0, packet.is_keyframe, packet.is_discard))
+            if len(rows) > MAX_FRAMES:
+                raise ValueError(f"it has more than the limit of {MAX_FRAMES:,} frames; split it")
+        # A transport stream is a slice of a broadcast, and may end anywhere.
+        if (ends_in_damage and kind != "mpegts") or is_cut_short(self._path, kind, stream):
+            raise ValueError("the file is cut short; copy or record it again")
         if not rows:
             raise ValueError("it has no frames")
 
@@ -103,16 +97,6 @@ class VideoFile:
             self.times = (self._stamps - self._stamps[0]) * float(stream.time_base)
         else:
             self.times = np.arange(len(shown)) / float(stream.guessed_rate or 25)
-
-    def _promises_more(self, kind: str, stream: VideoStream, reach: float) -> bool:
-        """Whether the file's own index or length field points past its end."""
-        if kind == "matroska" and (tag := re.fullmatch(r"(\d+):(\d+):(.+)", stream.metadata.get("DURATION", ""))):
-            return int(tag[1]) * 3600 + int(tag[2]) * 60 + float(tag[3]) > reach + 0.25
-        entries = stream.index_entries
-        if kind == "mov" and len(entries):
-            last = entries[len(entries) - 1]
-            return last.pos + last.size > self._path.stat().st_size
-        return False
 
     def _decode_selectively(
         self, container: InputContainer, stream: VideoStream, numbers: Indices
