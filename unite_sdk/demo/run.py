@@ -8,8 +8,8 @@ from unite_sdk.adapter import Adapter
 from unite_sdk.demo.encode import write_video
 from unite_sdk.demo.figures import ACTIONS, draw
 from unite_sdk.progress import track
-from unite_sdk.video.workers import map_ahead
 from unite_sdk.run import Run
+from unite_sdk.video.workers import map_ahead
 
 _VIDEOS_PER_CLASS = 12
 _SETTINGS = {
