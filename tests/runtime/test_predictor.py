@@ -8,8 +8,9 @@ import av
 import numpy as np
 import pytest
 
-from unite_sdk import Predictor, UniteError
+from unite_sdk import Predictor, Run, UniteError
 from unite_sdk.errors import VideoError
+from unite_sdk.overrides import read_settings, resolve_config
 from unite_sdk.runtime.devices import choose_device
 from unite_sdk.runtime.metrics import summarise
 
@@ -84,3 +85,9 @@ def test_device_choice():
 def test_top_5():
     result = summarise(np.tile([0.3, 0.25, 0.2, 0.15, 0.06, 0.04], (4, 1)), [0, 0, 4, 5], list("abcdef"), 0, 12)
     assert (result.top1, result.top5, result.mean_class) == pytest.approx((50, 75, 100 / 3))
+
+
+def test_a_run_of_format_1_opens():
+    run = Run(STORED / "format-1")
+    assert run.report["accuracy"]["adapted"] == 100
+    assert resolve_config("auto", True, read_settings(run.path / "config.yaml")).preset == "cpu"
