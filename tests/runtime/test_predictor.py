@@ -19,7 +19,7 @@ STORED = Path(__file__).parents[1] / "fixtures"
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 def test_back_ends_agree(finished_run, domains, device):
-    answers = [Predictor(finished_run, backend, device).predict([domains / "test"]) for backend in ("torch", "onnx")]
+    answers = [Predictor(finished_run, backend, device).predict(domains / "test") for backend in ("torch", "onnx")]
     assert len(answers[0]) == 12
     for reference, exported in zip(*answers, strict=True):
         assert exported.probabilities == pytest.approx(reference.probabilities, abs=1e-3)

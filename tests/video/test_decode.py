@@ -75,6 +75,12 @@ def test_far_apart_frames_are_reached_exactly(tmp_path, name, gop):
         assert numbers_in(decode(Video(path), lambda _, at=positions: at, 96).frames) == (positions % 256).tolist()
 
 
+def test_a_title_that_is_not_utf8_is_harmless(tmp_path):
+    path = encode(tmp_path / "a.avi", FRAMES, setup=lambda stream: stream.container.metadata.update(title="cafe!"))
+    path.write_bytes(path.read_bytes().replace(b"cafe!", b"caf\xe9!"))
+    assert_upright_and_true(read(path))
+
+
 def test_gif(tmp_path):
     first, *rest = map(Image.fromarray, FRAMES)
     first.save(tmp_path / "a.gif", save_all=True, append_images=rest, duration=40)

@@ -32,6 +32,7 @@ def test_links_are_followed_but_loops_and_other_classes_are_not(tmp_path):
     touch(tmp_path, "set/jump/a.mp4", "set/run/b.mp4", "elsewhere/c.mp4", "unrelated.mp4")
     for name, target in {"loop": "set/jump", "up": ".", "other": "set/run", "more": "elsewhere"}.items():
         (tmp_path / "set/jump" / name).symlink_to(tmp_path / target)
+    (tmp_path / "set/top").symlink_to(tmp_path)
     assert labelled(tmp_path / "set") == [("jump/a.mp4", "jump"), ("jump/more/c.mp4", "jump"), ("run/b.mp4", "run")]
     assert len(find_videos(tmp_path / "set")) == 3
 

@@ -58,14 +58,17 @@ class Predictor:
     def predict(self, videos: Input | Iterable[Input]) -> Prediction | list[Prediction]:
         """One video or uint8 RGB array `[frames, height, width, 3]` gives one answer, or raises `VideoError`.
 
-        Several inputs, among which may be folders and list files, give an answer per video in order.
+        A folder, a list file or several inputs give a list with an answer per video, in order.
         """
         if not isinstance(videos, str | PathLike | np.ndarray):
             return list(self.stream(videos))
-        found = [videos] if isinstance(videos, np.ndarray) else find_videos(videos)
-        if len(found) > 1:
-            raise UniteError(f"{videos} holds {len(found)} videos. For an answer each, pass it in a list.")
-        (prediction,) = self._classifier.predict(found)
+        if isinstance(videos, np.ndarray):
+            return next(self._classifier.predict([videos]))
+        found = find_videos(videos)
+        predictions = list(self._classifier.predict(found))
+        if found != [Video(Path(videos).expanduser())]:
+            return predictions
+        (prediction,) = predictions
         if prediction.error:
             raise VideoError(prediction.path, prediction.error)
         return prediction

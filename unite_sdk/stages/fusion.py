@@ -30,7 +30,7 @@ def shifted_towards(probabilities: Tensor, shares: Tensor, stiffness: float) -> 
     """Add one logit offset per class, so that the predicted class shares approach `shares`.
 
     With no `stiffness` they match. With some, a class that is `r` times too common is lowered by
-    only `log(r) / stiffness`: enough to turn doubtful videos, and not clear ones.
+    at most `log(r) / stiffness`: enough to turn doubtful videos, and not clear ones.
     """
     logits, offsets = _log(probabilities), torch.zeros_like(shares)
     for _ in range(100):

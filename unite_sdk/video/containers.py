@@ -10,6 +10,7 @@ from fractions import Fraction
 from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -27,6 +28,8 @@ _OPEN_OPTIONS = {
     "protocol_whitelist": "file",
     "format_whitelist": "asf,avi,flv,gif,h264,hevc,ivf,m4v,matroska,mov,mpeg,mpegts,mpegvideo,mxf,ogg",
 }
+# Before version 19, PyAV by default refuses a file whose title is not UTF-8.
+_LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 # The others, AVI above all, store decoding order only, so their frames are counted instead.
 _TIMESTAMPED_FORMATS = {"flv", "matroska", "mov", "mpegts"}
 _SEEKABLE_FORMATS = {"matroska", "mov"}
@@ -61,7 +64,7 @@ class VideoFile:
                 yield from enumerate(container.decode(stream))
 
     def _open(self) -> InputContainer:
-        return av.open(str(self._path.absolute()), container_options=_OPEN_OPTIONS, metadata_errors="replace")
+        return av.open(str(self._path.absolute()), container_options=_OPEN_OPTIONS, **_LENIENT_TAGS)
 
     def _index(self, container: InputContainer, stream: VideoStream) -> None:
         kind, rows, ends_in_damage = container.format.name.split(",")[0], [], False

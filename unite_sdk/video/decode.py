@@ -42,6 +42,8 @@ def decode(video: Video, choose: Callable[[int], Indices], short_side: int) -> D
         frames = np.stack([resize(frame) for frame in _pick(reader, wanted)])
     except FileNotFoundError:
         raise VideoError(video, "no such file") from None
+    except PermissionError:
+        raise VideoError(video, "permission denied") from None
     except av.FFmpegError as error:
         raise VideoError(video, f"it is damaged, cut short or not a video ({error.strerror})") from None
     except (OSError, ValueError) as error:

@@ -39,7 +39,8 @@ def _entries(folder: Path) -> tuple[list[Path], list[Path]]:
         if is_clutter(path.name):
             continue
         if path.is_dir():
-            folders.append(path)
+            if not folder.resolve().is_relative_to(path.resolve()):  # a link upwards would take in the neighbours
+                folders.append(path)
         elif path.suffix.lower() in VIDEO_SUFFIXES:
             files.append(path)
     return folders, files
@@ -52,8 +53,7 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[Video]:
     folders, files = _entries(folder)
     videos = [Video(path) for path in files]
     for child in folders:
-        if child.resolve() not in folder.resolve().parents:  # a link to an ancestor would leave the tree
-            videos += _walk(child, visited)
+        videos += _walk(child, visited)
     if not videos and numbered_frames(folder):
         videos = [Video(folder)]
     yield from videos

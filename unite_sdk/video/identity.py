@@ -10,6 +10,7 @@ VIDEO_SUFFIXES = frozenset(
     | {".mxf", ".ogv", ".ts", ".webm", ".wmv"}
 )
 IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
+_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 _DIGEST_BYTES = 1 << 16
 
 
@@ -48,8 +49,8 @@ class Video:
 
 
 def is_clutter(name: str) -> bool:
-    """Hidden files, and folders that archivers, Windows and NAS boxes leave behind."""
-    return name.startswith(".") or name in {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
+    """Hidden files, and folders that archivers and operating systems leave behind."""
+    return name.startswith(".") or name in _SYSTEM_FOLDERS
 
 
 def natural_order(name: str) -> list[str | int]:
