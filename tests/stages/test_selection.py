@@ -23,6 +23,10 @@ def test_a_model_that_drifted_from_the_ensemble_is_passed_over():
     assert select({"a": scores(), "b": scores(), "c": scores(changed(60))}, True).kept == "b"
 
 
+def test_steady_change_is_not_mistaken_for_drift():
+    assert select({str(step): scores(changed(15 * step)) for step in range(5)}, True).kept == "4"
+
+
 def test_collapse_is_rejected_even_when_it_is_the_majority():
     selection = select({"a": scores(), "b": scores(LABELS % 2), "c": scores(LABELS % 2)}, True)
     assert selection.kept == "a"

@@ -10,7 +10,7 @@ from torch import Tensor
 from unite_sdk.stages.scoring import StudentScores
 
 _COLLAPSE = 0.6
-_TOLERATED_SOURCE_DROP = 0.05
+_TOLERATED_DROP = 0.05
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,8 @@ class Selection:
 def select(scores: Mapping[str, StudentScores], enabled: bool) -> Selection:
     """`scores` are in training order, and the first is the yardstick for the rest.
 
-    The rule is EnsV, agreement with the candidates' ensemble. The ensemble sits mid-way through training, so
-    of the candidates that agree about equally, the last is kept.
+    The measure is EnsV, agreement with the candidates' ensemble. Its maximum always lies mid-way through
+    training, even while accuracy still rises, so it serves as a guard: the latest sound candidate is kept.
     """
     ensemble = torch.stack([score.probabilities for score in scores.values()]).mean(dim=0).argmax(dim=1)
     first = next(iter(scores.values()))
@@ -43,20 +43,16 @@ def select(scores: Mapping[str, StudentScores], enabled: bool) -> Selection:
             ensemble_agreement=_percent(score.probabilities.argmax(dim=1) == ensemble),
             held_out_accuracy=_percent(score.held_out_correct) if len(score.held_out_correct) else None,
             effective_classes=effective_classes(score.probabilities),
-            rejected=_objection(score, first),
+            rejected=_objection(score, first, ensemble),
         )
         for name, score in scores.items()
     ]
     if not enabled or len(candidates) == 1:
         return Selection(candidates[-1].name, "it is the end of training", candidates)
-    sound = [candidate for candidate in candidates if not candidate.rejected]
-    if len(sound) == 1:
-        return Selection(sound[0].name, f"self-training was rejected: {candidates[-1].rejected}", candidates)
-    best = max(candidate.ensemble_agreement for candidate in sound)
-    margin = 2 * math.sqrt(best * (100 - best) / len(ensemble))
-    kept = [candidate for candidate in sound if candidate.ensemble_agreement >= best - max(margin, 2)][-1]
-    reason = f"it is the latest of those that agree best with the ensemble ({kept.ensemble_agreement:.0f}% of clips)"
-    return Selection(kept.name, reason, candidates)
+    kept = [candidate for candidate in candidates if candidate is candidates[0] or not candidate.rejected][-1]
+    if kept is candidates[-1]:
+        return Selection(kept.name, "it is the end of training, and passed every check", candidates)
+    return Selection(kept.name, f"the final model was rejected, because {candidates[-1].rejected}", candidates)
 
 
 def effective_classes(probabilities: Tensor) -> float:
@@ -65,17 +61,22 @@ def effective_classes(probabilities: Tensor) -> float:
     return torch.special.entr(shares).sum().exp().item()
 
 
-def _objection(score: StudentScores, first: StudentScores) -> str | None:
+def _objection(score: StudentScores, first: StudentScores, ensemble: Tensor) -> str | None:
     if not score.probabilities.isfinite().all():
         return "its outputs are not numbers"
     if effective_classes(score.probabilities) < _COLLAPSE * effective_classes(first.probabilities):
         return "its predictions collapsed onto a few classes"
-    lost = (first.held_out_correct & ~score.held_out_correct).sum().item()
-    gained = (~first.held_out_correct & score.held_out_correct).sum().item()
-    # McNemar's test: a small held-out set must not veto by chance.
-    if lost - gained > max(2 * math.sqrt(lost + gained), _TOLERATED_SOURCE_DROP * len(first.held_out_correct)):
+    if _clearly_worse(score.held_out_correct, first.held_out_correct):
         return "it lost accuracy on held-out source videos"
+    if _clearly_worse(score.probabilities.argmax(dim=1) == ensemble, first.probabilities.argmax(dim=1) == ensemble):
+        return "it drifted further from the ensemble than the model that it started from"
     return None
+
+
+def _clearly_worse(hits: Tensor, yardstick: Tensor) -> bool:
+    """McNemar's test, so that a small set cannot veto by chance, with a floor for large ones."""
+    lost, gained = (yardstick & ~hits).sum().item(), (~yardstick & hits).sum().item()
+    return lost - gained > max(2 * math.sqrt(lost + gained), _TOLERATED_DROP * len(hits))
 
 
 def _percent(hits: Tensor) -> float:
