@@ -18,7 +18,7 @@ def torch_device(name: str) -> torch.device:
 def device_name(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
-    return f"{torch.get_num_threads()} CPU cores"
+    return f"the CPU ({torch.get_num_threads()} threads)"
 
 
 def autocast(device: torch.device) -> AbstractContextManager[object]:
