@@ -1,11 +1,9 @@
 """Measure the `cpu` preset's accuracy, in ordinary and in awkward cases: python benchmarks/accuracy.py DATA [CASE...]
 
 DATA holds `source/<class>/`, `target/`, `test/<class>/` and `target_labels.csv`. The labels of the target and the
-test set only ever score a finished model. Finished runs in `--out` are reused, so cases can be run one at a time.
+test set only ever score a finished model.
 """
 
-import argparse
-import json
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -13,10 +11,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
+import torch.nn.functional as F
+from safetensors.torch import load_file
 
 import directions
-from unite_sdk import Adapter, Predictor
+from cases import recorded, run_cases
+from unite_sdk import Adapter, Predictor, Run
 from unite_sdk.presets import cpu
+from unite_sdk.stages import fusion
+from unite_sdk.stages.pseudolabels import match_or_conf
 from unite_sdk.video.discovery import find_labelled
 
 Rows = list[tuple[Path, str]]
@@ -48,7 +52,8 @@ def rows_of(place: Path) -> Rows:
 
 def renamed(case: Case, _: Path) -> Case:
     codes = {name: f"c{number}" for number, name in enumerate(sorted({label for _, label in case.source}))}
-    return Case(*([(path, codes[label]) for path, label in rows] for rows in (case.source, case.target, case.test)))
+    splits = ([(path, codes[label]) for path, label in rows] for rows in (case.source, case.target, case.test))
+    return Case(*splits, settings=ONE_VIEW)
 
 
 def skewed(case: Case, _: Path) -> Case:
@@ -72,11 +77,15 @@ def direction(_: Case, folder: Path) -> Case:
     return Case(*(rows_of(folder / split) for split in ("source", "target", "test")))
 
 
-CASES: dict[str, Callable[[Case, Path], Case]] = {
+VARIANTS: dict[str, Callable[[Case, Path], Case]] = {
     "full-seed-0": lambda case, _: replace(case, settings={"seed": 0}),
     "full-seed-1": lambda case, _: replace(case, settings={"seed": 1}),
     "defaults": lambda case, _: replace(case.ablated({}), with_baselines=True),
     "source-only": lambda case, _: case.ablated({"stages": "finetune"}),
+    "no-distill": lambda case, _: case.ablated({"stages": "finetune,selftrain"}),
+    "source-only-no-exposure": lambda case, _: case.ablated(
+        {"stages": "finetune", "student.normalise_exposure": False}
+    ),
     "paper-rule": lambda case, _: case.ablated({"selftrain.rule": "match_or_conf"}),
     "renamed": renamed,
     "skewed": skewed,
@@ -108,20 +117,40 @@ def measure(case: Case, folder: Path) -> dict[str, Any]:
     }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("cases", nargs="*", default=list(CASES), help=f"any of {', '.join(CASES)}")
-    parser.add_argument("--out", type=Path, default=Path("runs/accuracy"))
-    arguments = parser.parse_args()
-    given = Case(*(rows_of(arguments.data / name) for name in ("source", "target_labels.csv", "test")))
-    for name in arguments.cases:
-        folder = arguments.out / name
-        folder.mkdir(parents=True, exist_ok=True)
-        if not (record := folder / "result.json").exists():
-            record.write_text(json.dumps({"case": name} | measure(CASES[name](given, folder), folder)))
-        print(record.read_text(), flush=True)
+def given(data: Path) -> Case:
+    return Case(*(rows_of(data / name) for name in ("source", "target_labels.csv", "test")))
 
+
+def label_rule(data: Path, folder: Path) -> dict[str, Any]:
+    """Add the parts of the `fused` rule one by one, on the scores that the `defaults` run had before self-training."""
+    recorded("defaults", CASES["defaults"], data, folder.parent)
+    run = Run(folder.parent / "defaults/run")
+    teacher, student = (
+        load_file(run.path / f"checkpoints/{name}.scores.safetensors") for name in ("teacher", "finetune")
+    )
+    truth = torch.tensor([run.report["classes"].index(label) for _, label in given(data).target])
+    alone, opinion, trust = teacher["probabilities"], student["probabilities"], run.report["teacher"]["trust"]
+    near = fusion.among_neighbours(alone, teacher["embeddings"])
+    rules = {
+        "match_or_conf": match_or_conf(opinion, alone, cpu().selftrain.gamma),
+        "teacher": fusion.most_confident(alone, 0.6),
+        "times_student": fusion.most_confident(F.normalize(alone * opinion.sqrt(), p=1), 0.6),
+        "offsets": fusion.most_confident(fusion.fuse(opinion, alone, trust, None), 0.6),
+        "neighbours": fusion.most_confident(fusion.fuse(opinion, near, trust, None), 0.6),
+    }
+    return {
+        name: {
+            "selected": 100 * selected.float().mean().item(),
+            "right_among_selected": 100 * (classes == truth)[selected].float().mean().item(),
+            "right_among_all": 100 * (classes == truth).float().mean().item(),
+        }
+        for name, (classes, selected, _) in rules.items()
+    }
+
+
+CASES = {
+    name: lambda data, folder, vary=vary: measure(vary(given(data), folder), folder) for name, vary in VARIANTS.items()
+} | {"label-rule": label_rule}
 
 if __name__ == "__main__":
-    main()
+    run_cases(__doc__, CASES, Path("runs/accuracy"))

@@ -1,4 +1,6 @@
+import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -6,10 +8,11 @@ import pytest
 import torch
 import yaml
 from hypothesis import settings as hypothesis_settings
+from playwright.sync_api import sync_playwright
 
 import footage
 import tiny
-from unite_sdk import cli
+from unite_sdk import Run, cli
 from unite_sdk.data.cache import FrameCache
 from unite_sdk.data.dataset import Dataset, Listing
 from unite_sdk.overrides import resolve_config
@@ -57,6 +60,37 @@ def finished_run(tmp_path_factory, adapt_arguments, domains):
     (out.parent / "stdout").write_text(result.stdout)
     (out.parent / "stderr").write_text(result.stderr)
     return out
+
+
+@pytest.fixture
+def model_copy(finished_run, tmp_path):
+    return shutil.copytree(finished_run / "model", tmp_path / "model")
+
+
+@pytest.fixture(scope="session")
+def quantised(finished_run, tmp_path_factory):
+    """A model folder with a graph in every precision."""
+    out = tmp_path_factory.mktemp("quantised")
+    Run(finished_run).export(precision="int8", out=out, device="cpu")
+    Run(out).export(
+        precision="fp8", videos=json.loads((finished_run / "data.json").read_text())["target"], device="cpu"
+    )
+    return out
+
+
+@pytest.fixture(scope="session")
+def recording(tmp_path_factory):
+    """A file, and its events."""
+    path = tmp_path_factory.mktemp("recording") / "night.mp4"
+    return path, footage.write_recording(path, ["left", "right", "right", "left"])
+
+
+@pytest.fixture(scope="session")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("no Chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from fractions import Fraction
 import av
 import numpy as np
 
-from unite_sdk.demo.encode import write_video
+from unite_sdk.encode import write_video
 
 RED, BLUE = (200, 40, 40), (40, 40, 200)
 
@@ -61,3 +61,16 @@ def write_domains(root, per_class=6):
             write_video(root / "test" / name / f"{number}.mp4", sliding_square(name == "right", rng, dark=True))
             write_video(root / "target" / f"{number}{name}.mp4", sliding_square(name == "right", rng, dark=True))
     return root
+
+
+def write_recording(path, labels, pause=40, seed=0):
+    """Dark sliding squares with noisy stillness around each. Returns each one's start, end and label."""
+    rng, parts, events = np.random.default_rng(seed), [], []
+    for label in labels:
+        action = sliding_square(label == "right", rng, dark=True)
+        start = sum(map(len, parts)) + pause
+        parts += [action[:1].repeat(pause, axis=0), action, action[-1:].repeat(pause, axis=0)]
+        events.append((start / 25, (start + len(action)) / 25, label))
+    frames = np.concatenate(parts)
+    write_video(path, (frames + rng.normal(0, 1, frames.shape)).clip(0, 255).astype(np.uint8), g="25")
+    return events

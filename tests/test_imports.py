@@ -7,7 +7,7 @@ PACKAGE = Path(__file__).parents[1] / "unite_sdk"
 
 
 def imports_of(folder):
-    for path in (PACKAGE / folder).glob("*.py"):
+    for path in (PACKAGE / folder).rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import):
                 yield from (alias.name for alias in node.names)
@@ -17,9 +17,29 @@ def imports_of(folder):
 
 @pytest.mark.parametrize(
     ("folder", "allowed"),
-    [("video", {"errors", "video"}), ("runtime", {"errors", "files", "progress", "runtime", "video"})],
+    [
+        ("video", {"errors", "video"}),
+        ("runtime", {"encode", "errors", "files", "progress", "runtime", "video"}),
+        ("serve", {"errors", "progress", "runtime", "serve", "video"}),
+    ],
 )
 def test_the_torch_free_layers_import_only_downwards(folder, allowed):
     names = [name.split(".") for name in imports_of(folder)]
-    assert {name[1] for name in names if name[0] == "unite_sdk"} <= allowed
+    assert {name[1] for name in names if name[0] == "unite_sdk" and name[1:]} <= allowed
     assert not {name[0] for name in names} & {"torch", "torchvision", "open_clip", "onnx", "safetensors"}
+
+
+@pytest.mark.parametrize(
+    ("folder", "above"),
+    [
+        ("models", {"stages", "export", "report", "handcentric"}),
+        ("data", {"stages", "export", "report", "handcentric"}),
+        ("training", {"stages", "report", "handcentric"}),
+        ("stages", {"report", "handcentric"}),
+        ("export", {"stages", "report", "handcentric"}),
+        ("handcentric", {"stages"}),
+    ],
+)
+def test_the_training_layers_import_only_downwards(folder, above):
+    names = {name.split(".")[1] for name in imports_of(folder) if name.startswith("unite_sdk.")}
+    assert not names & (above | {"adapter", "cli", "serve"})

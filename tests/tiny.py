@@ -63,3 +63,15 @@ def settings(teacher):
         "finetune": {"steps": 40, "batch": 4, "head_lr": 1e-3},
         "selftrain": {"steps": 8, "batch": 4, "rounds": 2},
     }
+
+
+def hand_settings():
+    return {
+        "backbone": "test_resnet",
+        "pretrained": False,
+        "frames": 3,
+        "size": 48,
+        "tsm": {"steps": 30, "segments": 2, "lr": 3e-3},
+        "detector": {"steps": 12, "lr": 3e-3, "size": 144, "regions": 8, "context": 8},
+        "ta3n": {"steps": 60, "members": 2, "width": 16, "batch": 8, "lr": 3e-3},
+    }

@@ -7,14 +7,22 @@ from unite_sdk.errors import UniteError
 
 if TYPE_CHECKING:
     from unite_sdk.adapter import Adapter
+    from unite_sdk.handcentric.adapter import HandCentricAdapter
     from unite_sdk.inspection import inspect
     from unite_sdk.run import Run
     from unite_sdk.runtime.predictor import Predictor
 
-__all__ = ["Adapter", "Predictor", "Run", "UniteError", "inspect"]
+__version__ = "0.2.0"
+__all__ = ["Adapter", "HandCentricAdapter", "Predictor", "Run", "UniteError", "inspect"]
 
 # Loaded on demand: `unite --help` must be instant, and `Predictor` must work without PyTorch.
-_HOMES = {"Adapter": "adapter", "Predictor": "runtime.predictor", "Run": "run", "inspect": "inspection"}
+_HOMES = {
+    "Adapter": "adapter",
+    "HandCentricAdapter": "handcentric.adapter",
+    "Predictor": "runtime.predictor",
+    "Run": "run",
+    "inspect": "inspection",
+}
 
 
 def __getattr__(name: str) -> Any:

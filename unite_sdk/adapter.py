@@ -2,16 +2,21 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+import torch
 
 from unite_sdk import claim
 from unite_sdk.config import Config
 from unite_sdk.data.cache import FrameCache
 from unite_sdk.data.dataset import Dataset, Listing
-from unite_sdk.errors import UniteError
+from unite_sdk.errors import UniteError, UsageError
 from unite_sdk.export.checks import spread_over_classes
-from unite_sdk.export.folder import export_onnx, save_model
+from unite_sdk.export.folder import save_model
+from unite_sdk.export.graphs import GraphExporter
 from unite_sdk.failures import explained_failures
 from unite_sdk.models.build import architectures
 from unite_sdk.models.prompts import class_prompts
@@ -25,16 +30,15 @@ from unite_sdk.stages.finetune import Finetune
 from unite_sdk.stages.job import Job
 from unite_sdk.stages.selection import Selection, select
 from unite_sdk.stages.selftrain import SelfTrain, expected_shares, round_starts
-from unite_sdk.training.device import device_name, torch_device
+from unite_sdk.training import team
+from unite_sdk.training.device import can_compile, device_name, torch_device
 from unite_sdk.training.estimate import estimate_seconds, forward_flops
-from unite_sdk.training.loop import Stage, train
+from unite_sdk.training.launch import launch
+from unite_sdk.training.stage import Stage
 from unite_sdk.video.discovery import StrPath
 
-_STAGES: dict[str, Callable[[Job], Stage]] = {
-    "distill": Distill,
-    "finetune": Finetune,
-    "selftrain": SelfTrain,
-}
+STAGES: dict[str, Callable[[Job], Stage]] = {"distill": Distill, "finetune": Finetune, "selftrain": SelfTrain}
+_WORTH_COMPILING_SECONDS = 600
 
 
 class Adapter:
@@ -58,12 +62,19 @@ class Adapter:
         settings: Mapping[str, Any] | None = None,
         student_weights: StrPath | None = None,
         device: str = "auto",
+        gpus: int = 1,
         seed: int | None = None,
+        background: str | None = None,
     ) -> None:
         self.source, self.target, self.out = (Path(path).expanduser() for path in (source, target, out))
         self.eval, self.classes = eval, classes
-        self.device = torch_device(device)
-        named = {"stages": stages, "seed": seed, "student.weights": student_weights and str(student_weights)}
+        self.device, self.gpus = torch_device(device), gpus
+        if gpus < 1 or (gpus > 1 and ":" in device):
+            raise UsageError("`--gpus N` takes the first N GPUs. Choose which those are with CUDA_VISIBLE_DEVICES.")
+        if gpus > 1 and device != "cpu":
+            torch_device(f"cuda:{gpus - 1}")
+        weights = student_weights and str(student_weights)
+        named = {"stages": stages, "seed": seed, "student.weights": weights, "footage.background": background}
         self.config: Config = resolve_config(
             preset,
             self.device.type == "cuda",
@@ -75,21 +86,25 @@ class Adapter:
     def fit(self) -> Run:
         """Train, export and report. An interrupted run resumes; a finished one is returned as it is."""
         run, config, started = Run(self.out), self.config, time.monotonic()
+        if self.gpus > 1 and not team.is_launched():
+            launch(self.fit, self.gpus)
+            return run
         with explained_failures():
             listing = Listing.find(self.source, self.target, self.classes)
             labelled = LabelledCheck(self.eval, listing) if self.eval else None
-            expected_shares(config, listing.classes)  # settings that name a wrong class fail now
-            class_prompts(config, listing.classes)
-            with claim.locked(self.out):
-                data = self._read(listing)
-                if run.is_finished:
-                    say(f"{self.out} is already finished. To score its model, use `unite evaluate`.")
+            self._check_class_names(listing)
+            with claim.locked(self.out) if team.is_lead() else nullcontext():
+                with team.joined(self.device) as device:
+                    data = self._read(listing)
+                    if run.is_finished:
+                        say(f"{self.out} is already finished. To score its model, use `unite evaluate`.")
+                        return run
+                    job = self._prepare(data, device)
+                    for stage in config.stages:
+                        job.snapshots.reach(stage, partial(STAGES[stage], job), config.checkpoint_seconds)
+                    selection = self._select(job)
+                if not team.is_lead():
                     return run
-                self._announce(data)
-                job = Job.prepare(config, data, self.device, self.out / CHECKPOINTS)
-                for stage in config.stages:
-                    self._train(job, stage)
-                selection = self._select(job)
                 self._export(job, data, selection.kept)
                 accuracy = labelled.measure(job, selection.kept) if labelled else None
                 write_report(self.out, job, data, selection, accuracy)
@@ -97,39 +112,44 @@ class Adapter:
         say(f"Finished in {duration(time.monotonic() - started)}.")
         return run
 
+    def _check_class_names(self, listing: Listing) -> None:
+        """Settings that name a wrong class fail before any work."""
+        class_prompts(self.config, listing.classes)
+        expected_shares(self.config, listing.classes, listing.index_of(self.config.footage.background))
+
     def _read(self, listing: Listing) -> Dataset:
-        claim.require_same_settings(self.out, self.config)
-        data = Dataset(listing, FrameCache(**self.config.cache.model_dump()))
+        config = self.config
+        if (smallest := min(getattr(config, stage).batch for stage in config.stages)) < team.size():
+            raise UsageError(f"A batch of {smallest} cannot be shared by {team.size()} processes. Raise STAGE.batch.")
+        team.from_lead(lambda: claim.require_same_settings(self.out, config))
+        if not all(team.joined_parts([self.out.is_dir()])):
+            raise UniteError(f"Not every machine can see {self.out}. Put `--out` on storage that they share.")
+        data = Dataset(listing, FrameCache(**config.cache.model_dump()), config)
         for error in data.unreadable.values():
             say(f"Unreadable: {error}")
         if problems := data.problems():
             raise UniteError(" ".join(problems))
         if shared := data.duplicates():
             say(f"{len(shared)} videos appear more than once; `unite inspect` lists them.")
-        claim.require_same_data(self.out, data.fingerprint())
-        if not Run(self.out).is_finished:
-            places = {"source": str(self.source.resolve()), "target": str(self.target.resolve())}
-            claim.record_inputs(self.out, self.config, places | {"fingerprint": data.fingerprint()})
+        places = {"source": self.source, "target": self.target}
+        team.from_lead(lambda: claim.record_inputs(self.out, config, places, data.fingerprint()))
         return data
 
-    def _announce(self, data: Dataset) -> None:
+    def _prepare(self, data: Dataset, device: torch.device) -> Job:
         config, (student, teacher) = self.config, architectures(self.config)
-        seconds = estimate_seconds(config, student, teacher, len(data.source), len(data.target), self.device)
+        seconds = estimate_seconds(config, student, teacher, len(data.source), len(data.target), device) / team.size()
         cost = config.views.clips * config.views.crops * forward_flops(student)
         say(
-            f"Preset {config.preset} on {device_name(self.device)}: {len(data.source)} source and "
-            f"{len(data.target)} target videos, {len(data.classes)} classes. Expect about {duration(seconds)}.\n"
+            f"Preset {config.preset} on {f'{team.size()} x ' * (team.size() > 1)}{device_name(device)}: "
+            f"{len(data.source)} source and {len(data.target)} target videos, {len(data.classes)} classes. "
+            f"Expect about {duration(seconds)}.\n"
             f"The model will see {student.frames} frames at {student.size} px, for {cost / 1e9:,.0f} GFLOP a video."
+            + (" For a Jetson, `--preset edge` needs a fifth of that." if config.preset == "base" else "")
         )
-
-    def _train(self, job: Job, stage: str) -> None:
-        progress = job.snapshots.path(f"{stage}.progress")
-        if job.snapshots.has(stage):
-            job.snapshots.load(stage)
-        else:
-            train(_STAGES[stage](job), self.out, progress, self.config.checkpoint_seconds)
-            job.snapshots.save(stage)
-        progress.unlink(missing_ok=True)
+        job = Job.prepare(config, data, device, self.out / CHECKPOINTS)
+        if config.compile or (config.compile is None and can_compile(device) and seconds > _WORTH_COMPILING_SECONDS):
+            job.networks.compile()
+        return job
 
     def _select(self, job: Job) -> Selection:
         config = self.config
@@ -141,6 +161,8 @@ class Adapter:
 
     def _export(self, job: Job, data: Dataset, moment: str) -> None:
         job.snapshots.load(moment)
-        model = save_model(self.out / "model", job.networks.student, data.listing, self.config.views)
+        model = save_model(self.out / "model", job.manifest(moment), job.networks.student.state_dict())
         predicted = job.scorer.student(moment).probabilities.argmax(dim=1).tolist()
-        export_onnx(model, spread_over_classes([cached.video for cached in data.target], predicted), str(self.device))
+        videos = spread_over_classes([cached.video for cached in data.target], predicted)
+        torch.cuda.empty_cache()  # ONNX Runtime needs the memory that training left reserved
+        GraphExporter(model, videos, str(job.domains.target.device), are_spread=True).export_defaults()

@@ -1,15 +1,15 @@
 """Take an output folder for a run without harming what is in it."""
 
 import json
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import yaml
 from filelock import FileLock, Timeout
 
-from unite_sdk.config import Config
+from unite_sdk.config import Settings
 from unite_sdk.errors import UniteError
 from unite_sdk.files import PARTIAL_SUFFIX, write_text
 from unite_sdk.overrides import flatten, read_settings
@@ -18,7 +18,7 @@ from unite_sdk.video.identity import is_clutter
 
 _LOCK = ".unite-lock"
 # These change speed and memory, not the result.
-_FREE_SETTINGS = ("micro_batch", "cache.budget_gb", "checkpoint_seconds")
+_FREE_SETTINGS = ("micro_batch", "budget_gb", "checkpoint_seconds", "compile")
 _REMEDIES = "Choose a new `--out`, or delete that folder to start again."
 
 
@@ -36,6 +36,8 @@ def locked(out: Path) -> Iterator[None]:
         if (out / DATA).exists():
             for leftover in out.rglob(f"*.{'[0-9a-f]' * 8}{PARTIAL_SUFFIX}"):
                 leftover.unlink()
+            for leftover in out.glob(f"model/tmp*{PARTIAL_SUFFIX}"):
+                shutil.rmtree(leftover)
         yield
 
 
@@ -43,7 +45,7 @@ def has_work(out: Path) -> bool:
     return (out / REPORT).exists() or any((out / CHECKPOINTS).glob("*.safetensors"))
 
 
-def require_same_settings(out: Path, config: Config) -> None:
+def require_same_settings(out: Path, config: Settings) -> None:
     if not has_work(out):
         return
     stored, asked = dict(flatten(read_settings(out / CONFIG))), dict(flatten(config.model_dump(mode="json")))
@@ -55,12 +57,13 @@ def require_same_settings(out: Path, config: Config) -> None:
             )
 
 
-def require_same_data(out: Path, fingerprint: str) -> None:
+def record_inputs(out: Path, config: Settings, places: Mapping[str, Path | None], fingerprint: str) -> None:
+    """Refuses other data than the run began with. A finished run is left as it is."""
     if has_work(out) and json.loads((out / DATA).read_bytes())["fingerprint"] != fingerprint:
         raise UniteError(f"{out} holds a run on other videos or labels. Restore those to continue it. {_REMEDIES}")
-
-
-def record_inputs(out: Path, config: Config, data: dict[str, Any]) -> None:
+    if (out / REPORT).exists():
+        return
+    data = {name: str(path.resolve()) for name, path in places.items() if path} | {"fingerprint": fingerprint}
     write_text(out / DATA, json.dumps(data, indent=2) + "\n")
     write_text(out / CONFIG, yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False, allow_unicode=True))
 

@@ -39,6 +39,14 @@ class CacheSettings(Settings):
     budget_gb: float = Field(default=50, ge=0)
 
 
+class FootageSettings(Settings):
+    cut: bool = True
+    """Cut long target recordings into windows."""
+    max_windows: PositiveInt = 4000
+    background: str | None = None
+    """The source class that means "nothing is happening"."""
+
+
 class Augmentation(Settings):
     crop: Literal["centre", "multi_scale", "random"] = "centre"
     min_area: float = Field(default=0.4, gt=0, le=1)
@@ -58,7 +66,7 @@ CLEAN = Augmentation(random_frames=False)
 class Schedule(Settings):
     batch: PositiveInt
     micro_batch: PositiveInt = 8
-    """Clips per forward pass. It trades memory for speed and leaves the result alone."""
+    """The most clips in a forward pass; on a GPU, lowered until they fit. It leaves the result alone."""
     epochs: PositiveFloat
     min_steps: PositiveInt = 1
     max_steps: PositiveInt | None = None
@@ -112,7 +120,10 @@ class Config(Settings):
     balance_classes: bool = True
     select_model: bool = True
     checkpoint_seconds: float = Field(default=120, ge=0)
+    compile: bool | None = None
+    """By default, on a GPU and for a run that is long enough to repay it."""
     student: StudentSettings
+    footage: FootageSettings = FootageSettings()
     views: ViewSettings = ViewSettings()
     cache: CacheSettings = CacheSettings()
     distill: DistillSettings

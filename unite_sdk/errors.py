@@ -19,3 +19,7 @@ class VideoError(UniteError):
 
     def __str__(self) -> str:
         return f"{self.video}: {self.reason}"
+
+
+class LimitError(VideoError):
+    """A sound video that is larger or longer than a server accepts."""

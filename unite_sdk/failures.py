@@ -36,6 +36,6 @@ def explained_failures() -> Iterator[None]:
         if type(error).__name__ != "OutOfMemoryError":  # by name, since PyTorch may not be installed
             raise
         raise UniteError(
-            "The GPU is out of memory. Repeat the command with a smaller micro-batch for the stage, such as "
-            "`--set finetune.micro_batch=2`: the run resumes, and its result does not change."
+            "The GPU is out of memory. Stop other programs that use it, or lower the stage's micro-batch, as in "
+            "`--set finetune.micro_batch=2`. Then repeat the command: a run resumes, and its result does not change."
         ) from None

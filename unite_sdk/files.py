@@ -1,4 +1,4 @@
-"""Writing files so that a crash never leaves half of one."""
+"""Where files go, and writing them so that a crash never leaves half of one."""
 
 import os
 import uuid
@@ -6,7 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from platformdirs import user_cache_path
+
 PARTIAL_SUFFIX = ".partial"
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("UNITE_CACHE") or user_cache_path("unite-sdk"))
 
 
 @contextmanager

@@ -59,7 +59,7 @@ def inspect(
     device = torch_device("auto")
     config = resolve_config(preset, device.type == "cuda", settings or {})
     with explained_failures():
-        data = Dataset(Listing.find(source, target, classes), FrameCache(**config.cache.model_dump()))
+        data = Dataset(Listing.find(source, target, classes), FrameCache(**config.cache.model_dump()), config)
     seconds = None
     with suppress(UniteError):
         seconds = estimate_seconds(config, *architectures(config), len(data.source), len(data.target), device)

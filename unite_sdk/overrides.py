@@ -1,31 +1,44 @@
 """Lay a user's settings over a preset, and refuse wrong ones in plain words."""
 
 import difflib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
 from pydantic import ValidationError
 
-from unite_sdk.config import Config
+from unite_sdk.config import Config, Settings
 from unite_sdk.errors import UsageError
 from unite_sdk.presets import PRESETS
 from unite_sdk.video.lists import read_text
+
+Whole = TypeVar("Whole", bound=Settings)
 
 # The keys below these are class names, which may hold dots.
 _BY_CLASS = ("prompts", "selftrain.class_shares")
 
 
 def resolve_config(preset: str, has_gpu: bool, *layers: Mapping[str, Any]) -> Config:
+    config = resolve(PRESETS, preset, "base" if has_gpu else "cpu", *layers)
+    if config.student.form == "umt" and not config.student.weights:
+        raise UsageError(
+            "The umt student starts from a UMT checkpoint, such as b16_ptk710_f8_res224.pth. "
+            "Pass its path or URL with `--student-weights`."
+        )
+    return config
+
+
+def resolve(presets: Mapping[str, Callable[[], Whole]], preset: str, default: str, *layers: Mapping[str, Any]) -> Whole:
     """Later layers win. Keys may be nested or dotted. Under `auto`, a layer may name the preset."""
     changes = {key: value for layer in layers for key, value in flatten(layer)}
     named = changes.pop("preset", "auto")
     if preset == "auto":
-        preset = str(named) if named != "auto" else "base" if has_gpu else "cpu"
-    if preset not in PRESETS:
-        raise UsageError(f"Unknown preset {preset!r}. Use auto, {', '.join(PRESETS)}.")
-    values = PRESETS[preset]().model_dump()
+        preset = str(named) if named != "auto" else default
+    if preset not in presets:
+        raise UsageError(f"Unknown preset {preset!r}. Use auto, {', '.join(presets)}.")
+    start = presets[preset]()
+    values = start.model_dump()
     known = [key for key, _ in flatten(values)]
     for key, value in changes.items():
         table = next((name for name in _BY_CLASS if key.startswith(f"{name}.")), None)
@@ -36,7 +49,7 @@ def resolve_config(preset: str, has_gpu: bool, *layers: Mapping[str, Any]) -> Co
         for parent in parents:
             section = section[parent]
         section[leaf] = {**(section[leaf] or {}), key[len(table) + 1 :]: value} if table else value
-    return _validate(values)
+    return _validate(type(start), values)
 
 
 def read_settings(path: Path) -> dict[str, Any]:
@@ -80,20 +93,14 @@ def _nearest(key: str, known: list[str]) -> str:
     return (same_ending or difflib.get_close_matches(key, known, n=1, cutoff=0))[0]
 
 
-def _validate(values: dict[str, Any]) -> Config:
-    if isinstance(values["stages"], str):
+def _validate(kind: type[Whole], values: dict[str, Any]) -> Whole:
+    if isinstance(values.get("stages"), str):
         values["stages"] = [stage.strip() for stage in values["stages"].split(",")]
     try:
-        config = Config.model_validate(values)
+        return kind.model_validate(values)
     except ValidationError as error:
         first = error.errors()[0]
         alike = [problem for problem in error.errors() if problem["loc"][:2] == first["loc"][:2]]
         key = ".".join(part for part in first["loc"] if isinstance(part, str) and "[" not in part)
         reasons = "; or ".join(problem["msg"] for problem in alike if problem["input"] == first["input"])
         raise UsageError(f"The setting {key} cannot be {first['input']!r}. {reasons}.") from None
-    if config.student.form == "umt" and not config.student.weights:
-        raise UsageError(
-            "The umt student starts from a UMT checkpoint, such as b16_ptk710_f8_res224.pth. "
-            "Pass its path or URL with `--student-weights`."
-        )
-    return config

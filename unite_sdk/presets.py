@@ -8,6 +8,7 @@ from unite_sdk.config import (
     CacheSettings,
     Config,
     DistillSettings,
+    FootageSettings,
     Schedule,
     SelfTrainSettings,
     StudentSettings,
@@ -27,6 +28,7 @@ def cpu() -> Config:
         preset="cpu",
         teacher=CLIP_B32,
         student=StudentSettings(frames=4, size=160, drop_path=0),
+        footage=FootageSettings(max_windows=400),
         cache=CacheSettings(short_side=224),
         distill=DistillSettings(
             batch=8,
@@ -65,15 +67,15 @@ def cpu() -> Config:
 
 
 def edge() -> Config:
-    return _for_gpu("edge", StudentSettings(weights=CLIP_B32), mask_ratio=0.6, micro_batch=32)
+    return _for_gpu("edge", StudentSettings(weights=CLIP_B32), mask_ratio=0.6)
 
 
 def base() -> Config:
-    return _for_gpu("base", StudentSettings(), mask_ratio=0.8, micro_batch=8)
+    return _for_gpu("base", StudentSettings(), mask_ratio=0.8)
 
 
-def _for_gpu(name: str, student: StudentSettings, mask_ratio: float, micro_batch: int) -> Config:
-    shared = {"batch": 32, "micro_batch": micro_batch, "epochs": 20, "min_steps": 100, "max_steps": 10_000}
+def _for_gpu(name: str, student: StudentSettings, mask_ratio: float) -> Config:
+    shared = {"batch": 32, "micro_batch": 32, "epochs": 20, "min_steps": 100, "max_steps": 10_000}
     tuning = shared | {"lr": 2e-5, "head_lr": 2e-4, "layer_decay": 0.75}
     return Config.model_validate(
         {
@@ -96,10 +98,11 @@ def paper() -> Config:
         balance_classes=False,
         select_model=False,
         student=StudentSettings(form="umt", normalise_exposure=False, motion=False),
+        footage=FootageSettings(cut=False),
         cache=CacheSettings(frames=600),  # every frame of a 20-second video
         distill=DistillSettings(
             batch=256,
-            micro_batch=32,
+            micro_batch=64,
             epochs=50,
             lr=1.5e-4,
             min_lr=1e-5,
@@ -108,7 +111,7 @@ def paper() -> Config:
         ),
         finetune=Schedule(
             batch=28,
-            micro_batch=7,
+            micro_batch=28,
             epochs=50,
             steps=20_000,
             lr=2.5e-5,
@@ -121,7 +124,7 @@ def paper() -> Config:
         ),
         selftrain=SelfTrainSettings(
             batch=20,
-            micro_batch=5,
+            micro_batch=20,
             epochs=20,
             steps=20_000,
             lr=1e-5,

@@ -1,5 +1,6 @@
 """Messages and progress, on stderr: bars in a terminal, plain lines anywhere else."""
 
+import os
 import time
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
@@ -10,8 +11,9 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 Item = TypeVar("Item")
 
 _LINE_SECONDS = 30
+_IS_FOLLOWER = os.environ.get("RANK", "0") != "0"  # of several training processes, only the first speaks
 # Markup is off because messages quote file and class names.
-_console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+_console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True, quiet=_IS_FOLLOWER)
 
 
 def say(message: str) -> None:

@@ -6,8 +6,10 @@ from typing import Any
 
 from unite_sdk.errors import UniteError, UsageError
 from unite_sdk.failures import explained_failures
-from unite_sdk.runtime.manifest import ModelFolder
-from unite_sdk.video.discovery import StrPath, find_videos
+from unite_sdk.runtime.manifest import PRECISIONS, ModelFolder
+from unite_sdk.video.actions import find_actions
+from unite_sdk.video.boxes import read_video_boxes
+from unite_sdk.video.discovery import StrPath
 
 CONFIG = "config.yaml"
 DATA = "data.json"
@@ -48,26 +50,35 @@ class Run:
         out: StrPath | None = None,
         videos: StrPath | None = None,
         device: str = "auto",
+        *,
+        precision: str = "auto",
+        backend: str = "onnx",
+        boxes: StrPath | None = None,
     ) -> Path:
-        """Export the weights again, into the model's folder or a new one, and return the file.
+        """Export into the model's folder or a new one, and return the graph, the engine or the Triton repository.
 
-        The export is checked on `videos`, by default the run's target.
+        Exports are checked on `videos`, by default the run's target. `backend` is what Triton is to run.
         """
-        if format != "onnx":
-            raise UsageError(f"Cannot export {format!r}. This release exports onnx.")
+        for name, value, choices in (
+            ("format", format, ("onnx", "tensorrt", "triton")),
+            ("precision", precision, ("auto", *PRECISIONS)),
+            ("back end for Triton", backend, ("onnx", "tensorrt")),
+        ):
+            if value not in choices:
+                raise UsageError(f"Unknown {name} {value!r}. Use {', '.join(choices)}.")
+        from unite_sdk.export.formats import export  # the libraries of export, once the arguments are known to be good
+
         model = ModelFolder.open(self.path)
-        found = find_videos(videos or _target_of(model))
-        from unite_sdk.export.folder import (  # PyTorch, once the arguments are known to be good
-            copy_model,
-            export_onnx,
-        )
-
+        destination = Path(out).expanduser() if out else self.path / "triton" if format == "triton" else model.path
+        inputs = _inputs_of(model)
+        if not videos and inputs.get("target") and Path(inputs["target"]).exists():
+            videos, boxes = inputs["target"], boxes or inputs.get("boxes")
+        found = find_actions(videos, labelled=False, frames=inputs.get("frames")).videos if videos else []
         with explained_failures():
-            return export_onnx(copy_model(model, Path(out)) if out else model, found, device)
+            hands = read_video_boxes(Path(boxes)) if boxes else None
+            return export(model, format, precision, backend, destination, found, hands, device)
 
 
-def _target_of(model: ModelFolder) -> Path:
+def _inputs_of(model: ModelFolder) -> dict[str, Any]:
     record = model.path.absolute().parent / DATA
-    if record.is_file() and (target := Path(json.loads(record.read_bytes())["target"])).exists():
-        return target
-    raise UniteError("An export is checked on real videos, and the run's are not here. Name some with `--videos`.")
+    return json.loads(record.read_bytes()) if record.is_file() else {}

@@ -9,7 +9,8 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from unite_sdk import adapter, claim
+from unite_sdk import claim
+from unite_sdk.training import snapshots
 from unite_sdk.training.logs import read_metrics
 
 
@@ -21,6 +22,9 @@ def test_adapt_export_and_predict(finished_run, domains, unite, tmp_path):
     assert {path.name for path in (finished_run / "model").iterdir()} == {
         "manifest.json",
         "model.onnx",
+        "model.fused.onnx",
+        "model.fp16.onnx",
+        "model.fp16.fused.onnx",
         "model.safetensors",
     }
     assert unite("export", finished_run, "--format", "onnx", "--out", tmp_path / "edge")[:2] == (
@@ -136,5 +140,5 @@ def test_running_out_of_gpu_memory_names_the_setting(adapt_arguments, unite, tmp
     def exhaust(*_):
         raise torch.OutOfMemoryError
 
-    monkeypatch.setattr(adapter, "train", exhaust)
+    monkeypatch.setattr(snapshots, "train", exhaust)
     assert "micro_batch" in unite(*adapt_arguments, "--out", tmp_path)[2]

@@ -25,7 +25,7 @@ def test_predict_answers_in_order_and_carries_on(finished_run, domains, unite, t
     assert status == 1
     assert [answer["path"] for answer in answers] == list(map(str, paths))
     assert list(first) == ["path", "label", "confidence", "probabilities", "views"]
-    assert (first["label"], last["label"], first["views"]) == ("right", "left", 12)
+    assert (first["label"], last["label"], first["views"]) == ("right", "left", 9)  # two of its clips coincide
     assert empty == {"path": str(paths[1]), "error": "the file is empty"}
     assert "does not exist" in absent["error"]
 
@@ -64,7 +64,7 @@ def test_evaluate_matches_class_spellings_and_counts_what_it_could_not_read(fini
         "mean_class": pytest.approx((100 + 100 * 6 / 7) / 2),
         "per_class": {"left": 100, "right": pytest.approx(100 * 6 / 7)},
         "confusion": {"left": {"left": 5, "right": 0}, "right": {"left": 1, "right": 6}},
-        "mean_views": 12,
+        "mean_views": 9,
     }
     assert "on 12 videos; 1 more could not be read" in unite("evaluate", finished_run, tmp_path)[1]
 

@@ -12,7 +12,7 @@ from unite_sdk.data.order import BalancedOrder, Order
 from unite_sdk.data.randaugment import OPERATIONS
 from unite_sdk.models.student import as_clips
 from unite_sdk.presets import PRESETS
-from unite_sdk.video.views import Sampling, read_views
+from unite_sdk.video.views import Sampling, open_views
 
 EVERYTHING = Augmentation(crop="random", flip=True, operations=6, harsh=True, erase=0.5)
 
@@ -76,7 +76,7 @@ def test_erasing_changes_only_its_box(make_job):
 
 def test_training_sees_what_evaluation_sees(make_job):
     loader = make_job().domains.source
-    evaluated = as_clips(torch.tensor(read_views(loader.videos[0].video, Sampling(4, 32, 1, 1))))
+    evaluated = as_clips(torch.tensor(open_views(loader.videos[0].video, Sampling(4, 32, 1, 1)).whole()))
     assert (loader.clean([0]).clips() - evaluated).abs().mean() < 0.01
 
 

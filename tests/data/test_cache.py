@@ -6,7 +6,8 @@ import pytest
 
 from footage import encode, numbered_frames, numbers_in
 from unite_sdk.data import cache as cache_module
-from unite_sdk.data.cache import FrameCache, cache_entries
+from unite_sdk.data.cache import FrameCache
+from unite_sdk.data.entries import cache_entries
 from unite_sdk.video.identity import Video
 
 

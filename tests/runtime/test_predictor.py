@@ -51,7 +51,7 @@ def test_predicting_needs_no_torch(finished_run, domains):
     [
         ("model.onnx", lambda content: content[:-9] + b"damaged!!", "model.onnx is damaged"),
         ("manifest.json", lambda content: content[:99], "manifest.json is damaged"),
-        ("manifest.json", lambda content: content.replace(b'_version": 1', b'_version": 2'), "Upgrade unite-sdk"),
+        ("manifest.json", lambda content: content.replace(b'_version": 2', b'_version": 3'), "Upgrade unite-sdk"),
     ],
 )
 def test_a_damaged_or_newer_model_is_refused(finished_run, tmp_path, name, change, message):

@@ -5,9 +5,9 @@ import math
 import pytest
 import torch
 
+from unite_sdk.models.masks import deal_visible, sample_visible, visible_count
 from unite_sdk.stages.distill import alignment_loss
 from unite_sdk.stages.finetune import Finetune
-from unite_sdk.stages.masks import deal_visible, sample_visible, visible_count
 from unite_sdk.stages.pseudolabels import PseudoLabels, match_or_conf, with_consistency
 from unite_sdk.stages.selftrain import SelfTrain, target_loss
 

@@ -105,7 +105,7 @@ def test_a_step_reads_nothing_back_from_the_device(make_job, stage, rule):
     step = stage(job)
     step.before_step(0)
     for holder in (step, getattr(step, "_source", step)):
-        for name, value in vars(holder).items():
+        for name, value in list(vars(holder).items()):
             if isinstance(value, torch.Tensor | torch.nn.Module):
                 setattr(holder, name, value.to(meta))
     if hasattr(step, "_fused"):

@@ -7,7 +7,7 @@ from footage import encode, numbered_frames, numbers_in
 from unite_sdk.errors import UsageError
 from unite_sdk.video.identity import Video
 from unite_sdk.video.sampling import clip_positions, crop_offsets, even_time_grid
-from unite_sdk.video.views import Sampling, read_views
+from unite_sdk.video.views import Sampling, open_views
 
 
 def test_clips_are_the_authors_frames():
@@ -46,7 +46,7 @@ def test_a_held_frame_fills_its_time():
 
 @given(st.integers(1, 9), st.integers(20, 90), st.integers(20, 90))
 def test_views_have_one_shape_for_any_video(count, height, width):
-    views = read_views(np.zeros((count, height, width, 3), np.uint8), Sampling(4, 16))
+    views = open_views(np.zeros((count, height, width, 3), np.uint8), Sampling(4, 16)).whole()
     assert views.shape[1:] == (4, 16, 16, 3)
     assert len(views) == (4 if 16 * max(height, width) // min(height, width) == 16 else 12)
 
@@ -54,18 +54,18 @@ def test_views_have_one_shape_for_any_video(count, height, width):
 @pytest.mark.parametrize("portrait", [False, True])
 def test_crops_cover_both_ends_and_the_middle(portrait):
     video = np.arange(40, dtype=np.uint8).reshape(1, 1, 40, 1) * np.ones((3, 16, 1, 3), np.uint8)
-    views = read_views(video.swapaxes(1, 2) if portrait else video, Sampling(2, 16, clips=1))
+    views = open_views(video.swapaxes(1, 2) if portrait else video, Sampling(2, 16, clips=1)).whole()
     assert views[:, 0, 0, 0, 0].tolist() == [0, 12, 24]
     assert views[:, 0, -1, -1, 0].tolist() == [15, 27, 39]
 
 
 def test_a_file_and_its_frames_give_the_same_views(tmp_path):
     frames = numbered_frames(100, 96, 96)
-    from_file = read_views(Video(encode(tmp_path / "a.mp4", frames)), Sampling(8, 64))
+    from_file = open_views(Video(encode(tmp_path / "a.mp4", frames)), Sampling(8, 64)).whole()
     assert numbers_in(from_file) == clip_positions(100, 8, 4).tolist()
-    assert np.abs(from_file.astype(int) - read_views(frames, Sampling(8, 64))).mean() < 2
+    assert np.abs(from_file.astype(int) - open_views(frames, Sampling(8, 64)).whole()).mean() < 2
 
 
 def test_a_float_array_is_refused():
     with pytest.raises(UsageError, match="uint8"):
-        read_views(np.zeros((4, 8, 8, 3)), Sampling(2, 8))
+        open_views(np.zeros((4, 8, 8, 3)), Sampling(2, 8)).whole()

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from unite_sdk.cli import adapt, cache, demo, evaluate, export, inspect, predict
+from unite_sdk.cli import adapt, bench, cache, demo, evaluate, export, handcentric, inspect, predict, serve, watch
 from unite_sdk.errors import UniteError, UsageError
 from unite_sdk.failures import explained_failures
 
@@ -25,11 +25,15 @@ for verb in (
     export.export,
     predict.predict,
     evaluate.evaluate,
+    watch.watch,
+    serve.serve,
+    bench.bench,
     cache.cache,
 ):
     app.command()(verb)
+app.add_typer(handcentric.app, name="handcentric")
 
-_TRAINING_PACKAGES = {"torch", "yaml", "filelock", "platformdirs", "PIL"}
+_TRAINING_PACKAGES = {"torch", "yaml", "filelock", "onnx"}
 
 
 def main() -> None:
@@ -40,7 +44,7 @@ def main() -> None:
     except ModuleNotFoundError as error:
         if error.name not in _TRAINING_PACKAGES:
             raise
-        _fail(UniteError(f"This command needs {error.name}, which unite-sdk installs on Python 3.11 or later."))
+        _fail(UniteError(f"This needs {error.name}, which only the full unite-sdk installs, on Python 3.11 or later."))
     except UniteError as error:
         _fail(error)
 

@@ -12,14 +12,16 @@ def adapt(
     target: options.Target,
     out: options.Out = Path("runs/adapt"),
     preset: options.Preset = "auto",
-    eval: Annotated[Path | None, Option(help="Labelled target videos, only to report accuracy on.")] = None,
+    eval: options.Eval = None,
     classes: options.Classes = None,
     stages: Annotated[str | None, Option(help="Any of distill,finetune,selftrain. All by default.")] = None,
-    config: Annotated[Path | None, Option(help="A YAML file of settings.")] = None,
+    config: options.ConfigFile = None,
     assignments: options.Assignments = None,
     student_weights: Annotated[str | None, Option(help="A UMT checkpoint's path or URL.")] = None,
     device: options.Device = "auto",
-    seed: Annotated[int | None, Option(help="0 by default.")] = None,
+    gpus: Annotated[int, Option(min=1, help="How many of this machine's GPUs to train on.")] = 1,
+    seed: options.Seed = None,
+    background: Annotated[str | None, Option(help='The source class that means "nothing is happening".')] = None,
 ) -> None:
     """Train on the source, adapt to the target, and export the model."""
     from unite_sdk import Adapter
@@ -37,6 +39,9 @@ def adapt(
         settings=parse_assignments(assignments or []),
         student_weights=student_weights,
         device=device,
+        gpus=gpus,
         seed=seed,
+        background=background,
     )
-    print_run(adapter.fit())
+    if (run := adapter.fit()).is_finished:  # under torchrun, only for the process that exports
+        print_run(run)

@@ -9,12 +9,15 @@ from unite_sdk.cli.output import print_line
 
 def export(
     model: options.Model,
-    format: Annotated[str, Option(help="onnx.")] = "onnx",
-    out: Annotated[Path | None, Option(help="A new model folder. By default, the model's own.")] = None,
+    format: Annotated[str, Option(help="onnx, tensorrt or triton.")] = "onnx",
+    precision: options.Precision = "auto",
+    out: Annotated[Path | None, Option(help="A new model folder, or the Triton repository.")] = None,
     videos: Annotated[Path | None, Option(help="Videos to check the export on. By default, the target.")] = None,
+    backend: Annotated[str, Option(help="What Triton is to run: onnx or tensorrt.")] = "onnx",
     device: options.Device = "auto",
+    boxes: options.Boxes = None,
 ) -> None:
-    """Export the trained weights again, and check the result on real videos."""
+    """Export a graph, an engine or a Triton repository, and check it."""
     from unite_sdk import Run
 
-    print_line(str(Run(model).export(format, out, videos, device)))
+    print_line(str(Run(model).export(format, out, videos, device, precision=precision, backend=backend, boxes=boxes)))

@@ -1,11 +1,26 @@
-"""Results, on stdout."""
+"""Results, on stdout or in the files that the user names."""
 
 import json
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from unite_sdk.errors import UsageError
+
 if TYPE_CHECKING:
-    from unite_sdk import Run
+    from unite_sdk import Predictor, Run
+
+
+def announced(predictor: "Predictor") -> "Predictor":
+    from unite_sdk.progress import say
+
+    say(f"Running {predictor}.")
+    return predictor
+
+
+def require_output(flag: str, path: Path | None, suffix: str, inputs: Iterable[Path]) -> None:
+    if path and (path.suffix.lower() != suffix or path.resolve() in map(Path.resolve, inputs)):
+        raise UsageError(f"`{flag}` would overwrite {path}. Name a {suffix} file that is not an input.")
 
 
 def print_json(value: object) -> None:
@@ -33,7 +48,11 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 def print_run(run: "Run") -> None:
     report = run.report
     if "accuracy" in report:
-        titles = {"zero_shot": "CLIP teacher", "finetuned": "before self-training", "adapted": "adapted"}
-        scores = [(titles[name], f"{top1:.1f}%") for name, top1 in report["accuracy"].items() if top1 is not None]
+        titles = {"zero_shot": "CLIP teacher", "finetuned": "before self-training", "source_only": "source only"}
+        scores = [
+            (titles.get(name, name), f"{top1:.1f}%") for name, top1 in report["accuracy"].items() if top1 is not None
+        ]
         print_table(["Model", "Top-1"], scores)
-    print_line(f"{report['verdict']}\nModel:  {run.model}\nReport: {run.path / 'report.html'}")
+    files = {"Model": "model", "Report": "report.html", "Submission": "test.json"}
+    places = [f"{title + ':':7} {run.path / name}" for title, name in files.items() if (run.path / name).exists()]
+    print_line("\n".join([report["verdict"], *places]))

@@ -3,7 +3,7 @@
 Shapes: B clips, T frames, S pixels a side, P patches a frame.
 """
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -22,6 +22,8 @@ class Batch:
     size: int
     indices: Tensor
     """`[B]`, each clip's position among the loader's videos."""
+    videos: np.ndarray
+    """The same, on the host."""
     pixels: Tensor
     """uint8 `[B, T, height, width, 3]`, with each clip's crop in the top left corner."""
     extents: Tensor
@@ -33,18 +35,26 @@ class Batch:
     """`[B, 4]`, empty where nothing is erased."""
     noise_offsets: Tensor
     path_draws: Tensor
-    """Uniform `[B, depth, 2]`."""
+    """Uniform `[B, depth, 2]`. They stay on the host."""
     mask_draws: Tensor
     """Uniform `[B, T, P]`."""
     may_flip: bool
     may_erase: bool
 
     def to(self, device: torch.device) -> "Batch":
-        tensors = {field.name: getattr(self, field.name) for field in fields(self)}
-        moved = {
-            name: value.to(device, non_blocking=True) for name, value in tensors.items() if isinstance(value, Tensor)
+        tensors = {
+            name: value for name, value in vars(self).items() if isinstance(value, Tensor) and name != "path_draws"
         }
-        return replace(self, **moved)  # type: ignore[arg-type]
+        return replace(self, **{name: value.to(device, non_blocking=True) for name, value in tensors.items()})  # type: ignore[arg-type]
+
+    def subset(self, rows: np.ndarray) -> "Batch":
+        on_device = torch.from_numpy(rows).to(self.pixels.device, non_blocking=True)
+        columns = {
+            name: value[rows if isinstance(value, np.ndarray) or name == "path_draws" else on_device]
+            for name, value in vars(self).items()
+            if isinstance(value, Tensor | np.ndarray)
+        }
+        return replace(self, **columns)  # type: ignore[arg-type]
 
     def clips(self) -> Tensor:
         """`[B, T, 3, S, S]` from 0 to 1. Every frame of a clip gets the same treatment."""

@@ -9,34 +9,26 @@ import os
 import shutil
 import threading
 import zlib
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from platformdirs import user_cache_path
 
+from unite_sdk.data.entries import SUFFIX, cache_entries
 from unite_sdk.errors import VideoError
-from unite_sdk.files import replacing
+from unite_sdk.files import cache_folder, replacing
+from unite_sdk.progress import say, track
+from unite_sdk.training import team
 from unite_sdk.video.decode import Decoded, decode
 from unite_sdk.video.identity import Video
 from unite_sdk.video.pixels import RESIZE, Pixels
 from unite_sdk.video.sampling import even_positions
-from unite_sdk.video.workers import isolated
+from unite_sdk.video.workers import isolated, map_ahead
 
-_SUFFIX = ".frames"
 _HEADER_BYTES = 256  # at most
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("UNITE_CACHE") or user_cache_path("unite-sdk"))
-
-
-def cache_entries() -> dict[Path, os.stat_result]:
-    """Only files that we named, in case the folder is shared with something else."""
-    paths = (cache_folder() / "frames").glob(f"{'[0-9a-f]' * 32}{_SUFFIX}*")
-    return {path: stat for path in paths if (stat := _stat(path))}
 
 
 @dataclass(frozen=True)
@@ -57,17 +49,22 @@ class FrameCache:
         self._folder.mkdir(parents=True, exist_ok=True)
         # Newest first, so that `popitem` evicts what has gone longest unused.
         entries = sorted(cache_entries().items(), key=lambda entry: entry[1].st_mtime, reverse=True)
-        self._evictable = {path: stat.st_size for path, stat in entries}
+        # Processes that fill the cache together each answer for a part of its entries and of its budget.
+        me, processes = team.on_this_machine()
+        self._evictable = {path: stat.st_size for path, stat in entries if int(path.name[:8], 16) % processes == me}
         self._used = sum(self._evictable.values())
         # Half of the free disk stays free for checkpoints and the model.
-        self.budget = min(int(budget_gb * 1e9), self._used + shutil.disk_usage(self._folder).free // 2)
+        self.budget = min(
+            int(budget_gb * 1e9), sum(stat.st_size for _, stat in entries) + shutil.disk_usage(self._folder).free // 2
+        )
+        self._my_budget = self.budget // processes
         self._lock = threading.Lock()
 
     def expected_bytes(self, videos: int) -> int:
         """For 16:9 videos of at most five seconds."""
         return videos * min(self._frames, 150) * self._short_side**2 * 3 * 16 // 9
 
-    def protect(self, videos: list[Video]) -> None:
+    def protect(self, videos: Sequence[Video]) -> None:
         """Keep these videos' entries when making room: a run must not evict what it is about to use."""
         for video in videos:
             with suppress(VideoError):
@@ -89,38 +86,60 @@ class FrameCache:
         """The frames at `positions`. A video with no entry is decoded again, to the same pixels."""
         if decoded := _load(cached.entry):
             return np.asarray(decoded.frames[positions])
+        return self._decode_some(cached.video, positions)
+
+    def add_all(self, videos: Sequence[Video]) -> tuple[dict[Video, CachedVideo], dict[Video, VideoError]]:
+        """The readable videos and the others."""
+        say(
+            f"Frame cache: about {self.expected_bytes(len(videos)) / 1e9:.1f} GB for {len(videos)} videos, "
+            f"of {self.budget / 1e9:.1f} GB allowed. What does not fit is decoded on demand."
+        )
+        self.protect(videos)
+
+        def add(video: Video) -> CachedVideo | VideoError:
+            try:
+                return self.add(video)
+            except VideoError as error:
+                return error
+
+        results = team.share_out(lambda mine: list(track(map_ahead(add, mine), "Reading videos", len(mine))), videos)
+        pairs = list(zip(videos, results, strict=True))
+        return (
+            {video: result for video, result in pairs if isinstance(result, CachedVideo)},
+            {video: result for video, result in pairs if isinstance(result, VideoError)},
+        )
+
+    def _recipe(self, video: Video) -> tuple[object, ...]:
+        """All that shapes an entry, apart from the video."""
+        return self._frames, self._short_side, RESIZE
+
+    def _decode_some(self, video: Video, positions: np.ndarray) -> Pixels:
         choose = partial(_among_cached, limit=self._frames, positions=positions)
-        return isolated(decode, cached.video, choose, self._short_side).frames
+        return isolated(decode, video, choose, self._short_side).frames
 
     def _decode(self, video: Video) -> Decoded:
         return isolated(decode, video, partial(even_positions, limit=self._frames), self._short_side)
 
     def _entry(self, video: Video) -> Path:
         try:
-            identity = repr((video.stamp(), self._frames, self._short_side, RESIZE))
+            identity = repr((video.stamp(), *self._recipe(video)))
         except OSError as error:
             raise VideoError(video, (error.strerror or "unreadable").lower()) from None
-        return self._folder / (hashlib.sha256(identity.encode()).hexdigest()[:32] + _SUFFIX)
+        return self._folder / (hashlib.sha256(identity.encode()).hexdigest()[:32] + SUFFIX)
 
     def _make_room(self, size: int) -> bool:
         with self._lock:
-            while self._used + size > self.budget and self._evictable:
+            while self._used + size > self._my_budget and self._evictable:
                 path, freed = self._evictable.popitem()
                 path.unlink(missing_ok=True)
                 self._used -= freed
-            fits = self._used + size <= self.budget
+            fits = self._used + size <= self._my_budget
             self._used += size * fits
             return fits
 
 
 def _among_cached(count: int, limit: int, positions: np.ndarray) -> np.ndarray:
     return even_positions(count, limit)[positions]
-
-
-def _stat(path: Path) -> os.stat_result | None:
-    with suppress(FileNotFoundError):  # another run may have just evicted it
-        return path.stat()
-    return None
 
 
 def _store(entry: Path, decoded: Decoded) -> None:

@@ -3,18 +3,22 @@
 import hashlib
 import json
 from collections import Counter
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from unite_sdk.config import Config
 from unite_sdk.data.cache import CachedVideo, FrameCache
-from unite_sdk.errors import UniteError, VideoError
-from unite_sdk.progress import say, track
+from unite_sdk.data.footage import cut_recordings, measure_windowing
+from unite_sdk.errors import UniteError
+from unite_sdk.progress import duration, say
 from unite_sdk.video.classes import class_indices, distinct_classes, read_class_names
 from unite_sdk.video.discovery import StrPath, find_labelled, find_videos
 from unite_sdk.video.identity import Video
-from unite_sdk.video.workers import map_ahead
+from unite_sdk.video.recordings import Windowing
+from unite_sdk.video.sampling import even_positions
 
 MAX_UNREADABLE_SHARE = 0.1
 _ALWAYS_TOLERATED = 2
@@ -44,33 +48,67 @@ class Listing:
             )
         return cls(classes, aliases, videos, class_indices(names, classes, aliases), find_videos(target))
 
+    def index_of(self, name: str | None) -> int | None:
+        return None if name is None else class_indices([name], self.classes, self.aliases)[0]
+
+
+def too_many_unreadable(domains: Mapping[str, Sequence[Video]], unreadable: Container[Video]) -> list[str]:
+    problems = []
+    for name, videos in domains.items():
+        lost = sum(video in unreadable for video in videos)
+        if lost > max(MAX_UNREADABLE_SHARE * len(videos), _ALWAYS_TOLERATED) or lost == len(videos):
+            problems.append(f"{lost} of the {len(videos)} {name} videos are unreadable. Repair or remove them.")
+    return problems
+
+
+def fingerprint_of(*content: object) -> str:
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()
+
 
 class Dataset:
-    """The listing's readable videos."""
+    """The listing's readable videos. Given a `config`, windows take the place of the target's long recordings."""
 
-    def __init__(self, listing: Listing, cache: FrameCache) -> None:
+    def __init__(self, listing: Listing, cache: FrameCache, config: Config | None = None) -> None:
         self.listing, self.cache, self.classes = listing, cache, listing.classes
-        videos = list(dict.fromkeys(listing.source + listing.target))
-        say(
-            f"Frame cache: about {cache.expected_bytes(len(videos)) / 1e9:.1f} GB for {len(videos)} videos, "
-            f"of {cache.budget / 1e9:.1f} GB allowed. What does not fit is decoded on demand."
-        )
-        cache.protect(videos)
-        results = dict(zip(videos, track(map_ahead(self._add, videos), "Reading videos", len(videos)), strict=True))
-        readable = {video: result for video, result in results.items() if isinstance(result, CachedVideo)}
-        self.unreadable = {video: result for video, result in results.items() if isinstance(result, VideoError)}
+        readable, self.unreadable = cache.add_all(list(dict.fromkeys(listing.source + listing.target)))
         self.source = [readable[video] for video in listing.source if video in readable]
         self.labels = np.array(listing.labels, dtype=np.int64)[[video in readable for video in listing.source]]
         self.target = [readable[video] for video in listing.target if video in readable]
-        self.digests = {video: video.digest() for video in readable}
+        self.background = listing.index_of(config.footage.background) if config else None
+        self.windowing: Windowing | None = None
+        self.recordings: list[CachedVideo] = []
+        self.is_window, self.idle = np.zeros((2, len(self.target)), dtype=bool)
+        if config and config.footage.cut and not self.problems():
+            self._cut_recordings(config)
+        self.digests = {cached.video: cached.video.digest() for cached in self.source + self.target}
+
+    def _cut_recordings(self, config: Config) -> None:
+        actions = [label for label in range(len(self.classes)) if label != self.background]
+        by_class = [[self.source[index] for index in np.flatnonzero(self.labels == label)] for label in actions]
+        self.windowing = windowing = measure_windowing(by_class, self.cache, config.student.frames)
+        self.recordings = [cached for cached in self.target if cached.seconds > windowing.long_after]
+        if not self.recordings:
+            return
+        cut = cut_recordings(self.recordings, windowing, config.footage.max_windows)
+        # A named background class gets as many idle windows as an average action has.
+        wanted = 0 if self.background is None else len(cut.active) // len(actions)
+        idle = [cut.idle[index] for index in even_positions(len(cut.idle), wanted)]
+        say(
+            f"Took {len(cut.active)} active and {len(idle)} idle windows of {windowing.seconds:.1f} s from "
+            f"{len(self.recordings)} long recordings ({duration(sum(cached.seconds for cached in self.recordings))})."
+        )
+        windows, unreadable = self.cache.add_all(cut.active + idle)
+        self.unreadable |= cut.unreadable | unreadable
+        clips = [cached for cached in self.target if cached.seconds <= windowing.long_after]
+        self.target = clips + list(windows.values())
+        places = np.arange(len(self.target))
+        self.is_window, self.idle = places >= len(clips), places >= len(places) - len(windows.keys() & idle)
 
     def problems(self) -> list[str]:
         """What rules out training."""
-        problems = []
-        for name, videos in (("source", self.listing.source), ("target", self.listing.target)):
-            lost = sum(video in self.unreadable for video in videos)
-            if lost > max(MAX_UNREADABLE_SHARE * len(videos), _ALWAYS_TOLERATED) or lost == len(videos):
-                problems.append(f"{lost} of the {len(videos)} {name} videos are unreadable. Repair or remove them.")
+        problems = too_many_unreadable({"source": self.listing.source, "target": self.listing.target}, self.unreadable)
+        if self.recordings and self.idle.all():
+            problems.append("Nothing moves in what was sampled of the target's recordings. Add footage with activity.")
         counts = Counter(self.labels.tolist())
         if empty := [name for index, name in enumerate(self.classes) if not counts[index]]:
             problems.append(f"No readable video is left in the class {', '.join(empty)}. Repair or replace its files.")
@@ -86,7 +124,7 @@ class Dataset:
     def fingerprint(self) -> str:
         """Changes with the videos' content, order or labels, but not with where they are kept."""
         content = [[self.digests[cached.video] for cached in videos] for videos in (self.source, self.target)]
-        return hashlib.sha256(json.dumps([self.classes, self.labels.tolist(), content]).encode()).hexdigest()
+        return fingerprint_of(self.classes, self.labels.tolist(), content)
 
     def held_out(self, seed: int) -> np.ndarray:
         """A mask of about a tenth of each class. Clips cut from one recording, and copies, stay together."""
@@ -102,9 +140,3 @@ class Dataset:
                 room -= needed
                 mask[groups[group]] = True
         return mask
-
-    def _add(self, video: Video) -> CachedVideo | VideoError:
-        try:
-            return self.cache.add(video)
-        except VideoError as error:
-            return error

@@ -14,6 +14,7 @@ from unite_sdk.data.order import BalancedOrder, Order, generator
 from unite_sdk.data.randaugment import draw_operations
 from unite_sdk.models.encoder import Architecture
 from unite_sdk.progress import track
+from unite_sdk.training import team
 from unite_sdk.video.sampling import clip_positions
 from unite_sdk.video.workers import map_ahead
 
@@ -36,11 +37,11 @@ class Loader:
         return self.load(indices, CLEAN, [generator(self.seed, "clean", index) for index in indices], size)
 
     def sweep(self, title: str, size: int | None = None) -> Iterator[Batch]:
-        """Every video's clean view once, in order, on the device."""
-        everything = range(len(self.videos))
-        parts = [everything[start : start + _SCORING_BATCH] for start in everything[::_SCORING_BATCH]]
+        """The clean view of each video in this process's part, in order, on the device."""
+        mine = team.my_part(range(len(self.videos)))
+        parts = [mine[start : start + _SCORING_BATCH] for start in range(0, len(mine), _SCORING_BATCH)]
         batches = map_ahead(lambda part: self.clean(part, size), parts)
-        for batch in track(batches, title, len(everything), each=_SCORING_BATCH):
+        for batch in track(batches, title, len(mine), each=_SCORING_BATCH):
             yield batch.to(self.device)
 
     def load(
@@ -70,6 +71,7 @@ class Loader:
         columns |= {"indices": np.array(indices), "extents": extents}
         return Batch(
             size=size,
+            videos=np.array(indices),
             pixels=pixels,
             operations=columns.pop("operations"),
             may_flip=augmentation.flip,

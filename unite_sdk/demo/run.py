@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from unite_sdk.adapter import Adapter
-from unite_sdk.demo.encode import write_video
 from unite_sdk.demo.figures import ACTIONS, draw
+from unite_sdk.encode import write_video
 from unite_sdk.progress import track
 from unite_sdk.run import Run
 from unite_sdk.video.workers import map_ahead

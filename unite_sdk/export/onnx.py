@@ -1,24 +1,22 @@
-"""Write the ONNX graph: uint8 views in, averaged probabilities out."""
+"""Trace a network to ONNX: uint8 views in, averaged probabilities out."""
 
 import json
 import logging
 import warnings
-from pathlib import Path
 
-import onnx_ir
+import onnx
 import onnx_ir.passes.common
 import torch
 
-from unite_sdk.models.student import ViewAverage
+from unite_sdk.runtime.manifest import Manifest
 
-# Attention stays MatMul and Softmax, the one form that every ONNX Runtime and TensorRT version takes.
 OPSET = 18
 
 
-def write_onnx(network: ViewAverage, classes: list[str], path: Path) -> None:
-    shape = network.student.shape
+def trace(network: torch.nn.Module, manifest: Manifest) -> onnx.ModelProto:
+    """FP32, with attention as single nodes. Every graph that we ship is derived from this one."""
     # Sizes of 1, or equal ones, would be fixed in the graph.
-    example = torch.zeros(2, 3, shape.frames, shape.size, shape.size, 3, dtype=torch.uint8)
+    example = torch.zeros(2, 3, *manifest.view_shape, dtype=torch.uint8)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(
@@ -34,5 +32,5 @@ def write_onnx(network: ViewAverage, classes: list[str], path: Path) -> None:
     assert program is not None
     # The exporter's notes hold stack traces, and with them this machine's paths.
     onnx_ir.passes.common.ClearMetadataAndDocStringPass()(program.model)
-    program.model.metadata_props["classes"] = json.dumps(classes)
-    onnx_ir.save(program.model, path, format="protobuf")
+    program.model.metadata_props["classes"] = json.dumps(manifest.classes)
+    return program.model_proto

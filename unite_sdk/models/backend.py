@@ -1,25 +1,114 @@
-"""The PyTorch back end of `Predictor`. It computes in FP32, as the reference that exports must match."""
+"""The PyTorch back end of `Predictor`. In FP32 it is the reference that exports must match."""
+
+import threading
+import time
+from importlib import import_module
 
 import torch
+from torch import Tensor, nn
 
+from unite_sdk.errors import UniteError
+from unite_sdk.models.encoder import Encoder
 from unite_sdk.models.storage import load_student
 from unite_sdk.models.student import ViewAverage
-from unite_sdk.runtime.backends import Probabilities
-from unite_sdk.runtime.manifest import ModelFolder
-from unite_sdk.training.device import torch_device
+from unite_sdk.progress import say
+from unite_sdk.runtime.backends import Backend, Probabilities, batch_size
+from unite_sdk.runtime.manifest import Manifest, ModelFolder
+from unite_sdk.runtime.probes import probe_views, reproduces
+from unite_sdk.training.device import can_compile, torch_device
 from unite_sdk.video.pixels import Pixels
 
+_COMPILE_AFTER_SECONDS = 60  # of model time: about what compiling costs, so it never more than doubles a job
+_GRAPH_SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 36, 48, 72)
 
-class TorchBackend:
-    def __init__(self, network: ViewAverage) -> None:
-        self._network = network
-        self.device = str(next(network.parameters()).device)
 
-    @classmethod
-    def open(cls, model: ModelFolder, device: str) -> "TorchBackend":
-        return cls(ViewAverage(load_student(model)).to(torch_device(device)))
+class TorchBackend(Backend):
+    name = "torch"
+
+    def __init__(self, network: nn.Module, manifest: Manifest) -> None:
+        self._network, self.device = network, str(next(network.parameters()).device)
+        self.batch = batch_size(manifest, self.device)
 
     @torch.inference_mode()
     def __call__(self, views: Pixels) -> Probabilities:
-        probabilities, _ = self._network(torch.from_numpy(views).to(self.device))
-        return probabilities.cpu().numpy()
+        return self._network(torch.from_numpy(views).to(self.device)[None])[1][0].cpu().numpy()
+
+
+class HalfBackend(TorchBackend):
+    """FP16 matrices with FP32 norms, softmax and residuals, replayed as CUDA graphs. Only a GPU can execute it."""
+
+    precision = "fp16"
+    lanes = 2
+
+    def __init__(self, network: nn.Module, manifest: Manifest) -> None:
+        super().__init__(network, manifest)
+        self._manifest, self._computing, self._upload = manifest, threading.Lock(), torch.cuda.Stream(self.device)
+        self._encoders = [module for module in network.modules() if isinstance(module, Encoder)]
+        for layer in (layer for encoder in self._encoders for layer in encoder.modules()):
+            if isinstance(layer, nn.Linear):
+                layer.half()  # once, instead of by autocast in every pass
+        self._input = torch.zeros(self.batch, *manifest.view_shape, dtype=torch.uint8, device=self.device)
+        self._graphs: dict[int, tuple[torch.cuda.CUDAGraph, Tensor]] = {}
+        self._memory = torch.cuda.graph_pool_handle()
+        self._seconds, self._is_tuned = 0.0, not can_compile(torch.device(self.device))
+
+    @torch.no_grad()
+    def __call__(self, views: Pixels) -> Probabilities:
+        if self._seconds > _COMPILE_AFTER_SECONDS:
+            self.tune()
+        with torch.cuda.stream(self._upload):
+            pixels = torch.from_numpy(views).pin_memory().to(self.device, non_blocking=True)
+        self._upload.synchronize()
+        with self._computing, torch.cuda.device(self.device):
+            started = time.perf_counter()
+            self._input[: len(views)] = pixels
+            graph, output = self._graph(
+                next((size for size in _GRAPH_SIZES if len(views) <= size < self.batch), self.batch)
+            )
+            graph.replay()
+            answers = output[: len(views)].cpu().numpy()
+            self._seconds += time.perf_counter() - started
+        return answers
+
+    @torch.no_grad()
+    def tune(self) -> None:
+        with self._computing:
+            if self._is_tuned:
+                return
+            self._is_tuned = True
+            say("Compiling the model.")
+            probes = torch.from_numpy(probe_views(self._manifest)).to(self.device)
+            eager = self._forward(probes).cpu().numpy()
+            for encoder in self._encoders:
+                encoder.compile_blocks()
+            if not reproduces(self._forward(probes).cpu().numpy(), eager, self.precision):
+                raise UniteError("The compiled model gives other answers. Set TORCH_COMPILE_DISABLE=1.")
+            self._graphs.clear()
+            self._memory = torch.cuda.graph_pool_handle()
+
+    def _forward(self, views: Tensor) -> Tensor:
+        with torch.autocast("cuda", torch.float16, cache_enabled=False):
+            return self._network(views[None])[1][0].float()
+
+    def _graph(self, size: int) -> tuple[torch.cuda.CUDAGraph, Tensor]:
+        if size not in self._graphs:
+            self._forward(self._input[:size])  # compiling and choosing kernels cannot be captured
+            graph = torch.cuda.CUDAGraph()
+            with torch.cuda.graph(graph, self._memory, capture_error_mode="thread_local"):
+                output = self._forward(self._input[:size])
+            self._graphs[size] = graph, output
+        return self._graphs[size]
+
+
+def load_network(model: ModelFolder) -> nn.Module:
+    """What gets exported, for either method."""
+    if model.manifest.snippets:
+        return ViewAverage(import_module("unite_sdk.handcentric.system").load_system(model)).eval()
+    return ViewAverage(load_student(model)).eval()
+
+
+def open_model(model: ModelFolder, device: str, precision: str) -> TorchBackend:
+    if precision != "fp32" and (device == "cpu" or model.manifest.snippets):
+        raise UniteError(f"The torch back end runs {precision} only for UNITE on a GPU. Use `--precision fp32`.")
+    network = load_network(model).to(torch_device(device))
+    return (TorchBackend if precision == "fp32" else HalfBackend)(network, model.manifest)

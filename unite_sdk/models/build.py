@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import torch
 
 from unite_sdk.config import PAPER_PROMPT, Config
-from unite_sdk.data.cache import cache_folder
 from unite_sdk.errors import UsageError
+from unite_sdk.files import cache_folder
 from unite_sdk.models.clip import Clip, clip_architecture
 from unite_sdk.models.decoders import Decoders
 from unite_sdk.models.encoder import Architecture
@@ -60,6 +60,11 @@ class Networks:
             decoders = decoders or Decoders(shape, config.distill.layers, clip.shape.embed_width)
         self.student.encoder.drop_path = config.student.drop_path
         self.decoders = decoders.to(clip.device)
+
+    def compile(self) -> None:
+        """The two networks that run in every step."""
+        self.student.encoder.compile_blocks()
+        self.teacher.network.encoder.compile_blocks()
 
 
 def _student_weights(

@@ -1,9 +1,7 @@
 """Fetch CLIP through open_clip and lay its weights out for our encoder."""
 
-import logging
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import cache
 
 import open_clip
@@ -11,8 +9,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from unite_sdk.errors import UniteError, UsageError
+from unite_sdk.errors import UsageError
 from unite_sdk.models.encoder import Architecture
+from unite_sdk.models.hub import fetching
 from unite_sdk.models.prompts import Prompts
 
 _RENAMES = {
@@ -26,6 +25,10 @@ _RENAMES = {
     "^ln_post": "norm",
     "^class_embedding": "encoder.cls_token",
 }
+_OFFLINE = (
+    "With no network, copy the model's open_clip_config.json and open_clip_model.safetensors to a folder "
+    "and `--set teacher=local-dir:FOLDER`."
+)
 _COMMON_WORDS = 6000
 _PLAIN_VIT_KEYS = {"image_size", "layers", "width", "patch_size", "head_width", "mlp_ratio"}
 
@@ -33,7 +36,7 @@ _PLAIN_VIT_KEYS = {"image_size", "layers", "width", "patch_size", "head_width", 
 @cache  # each look-up asks the hub
 def clip_architecture(name: str) -> Architecture:
     """The image tower as a one-frame network. Fetches no weights."""
-    with _fetching(name):
+    with fetching(name, _OFFLINE):
         config = open_clip.get_model_config(name)
     if not name.startswith(("hf-hub:", "local-dir:")) or not config:
         raise UsageError(f"{name!r} does not name CLIP weights. Write hf-hub:OWNER/MODEL or local-dir:FOLDER.")
@@ -63,7 +66,7 @@ def common_words() -> list[str]:
 class Clip:
     def __init__(self, name: str, device: torch.device) -> None:
         self.shape, self.device = clip_architecture(name), device
-        with _fetching(name):
+        with fetching(name, _OFFLINE):
             # Without `require_pretrained`, a failed download gives random weights.
             self._model = open_clip.create_model(name, require_pretrained=True).eval()
         self._model.visual.to(device)
@@ -105,19 +108,3 @@ class Clip:
             "head.weight": text,
             "head.bias": torch.zeros(len(text)),
         }
-
-
-@contextmanager
-def _fetching(name: str) -> Iterator[None]:
-    """Turn the hub's and open_clip's many kinds of failure, and their logging, into one message."""
-    logging.disable(logging.WARNING)
-    try:
-        yield
-    except Exception as error:
-        raise UniteError(
-            f"Cannot load the CLIP weights {name}: {str(error).strip().splitlines()[0]}\n"
-            "The first run downloads them from huggingface.co. With no network, copy the model's "
-            "open_clip_config.json and open_clip_model.safetensors to a folder and `--set teacher=local-dir:FOLDER`."
-        ) from None
-    finally:
-        logging.disable(logging.NOTSET)

@@ -3,18 +3,21 @@
 Shapes: B clips, T frames, S pixels a side, P patches a frame, K visible patches a frame, D channels.
     clips       [B, T, 3, S, S], RGB from 0 to 1
     visible     [B, T, K], patch numbers within each frame
-    path_draws  [B, depth, 2], uniform numbers that decide drop path for each residual branch
+    path_draws  [B, depth, 2], on the host: uniform numbers that decide drop path for each residual branch
     tokens      [B, T, K, D]; in the `clip` form each frame's CLS token comes first, making K + 1
 """
 
 from collections import deque
-from collections.abc import Iterator
-from typing import Literal, cast
+from collections.abc import Callable, Iterator
+from typing import Literal, NamedTuple, cast
 
 import torch
 import torch.nn.functional as F
 from pydantic import BaseModel, ConfigDict
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+
+from unite_sdk.models.attention import attend, split_heads
 
 Form = Literal["clip", "umt"]
 
@@ -49,6 +52,16 @@ class Architecture(BaseModel):
         return nn.LayerNorm(width or self.width, eps=1e-5 if self.form == "clip" else 1e-6)
 
 
+class Path(NamedTuple):
+    """The clips that take a residual branch, and the factor that makes up for those that skip it."""
+
+    kept: Tensor
+    scale: Tensor
+
+
+Paths = tuple[Path | None, Path | None]
+
+
 class Encoder(nn.Module):
     mean: Tensor
     std: Tensor
@@ -58,6 +71,8 @@ class Encoder(nn.Module):
         super().__init__()
         self.shape = shape
         self.drop_path = 0.0
+        self.recompute = False
+        """Keep only each block's input for the backward pass: a third more arithmetic, in far less memory."""
         self.patch_embed = nn.Linear(3 * shape.patch**2, shape.width, bias=shape.form == "umt")
         self.blocks = nn.ModuleList(Block(shape) for _ in range(shape.depth))
         # Constants name their device because networks are built on `meta`, to skip random initialisation.
@@ -90,17 +105,35 @@ class Encoder(nn.Module):
     ) -> Iterator[Tensor]:
         """Each block's output in turn."""
         tokens = self._embed(clips, visible)
-        last = self.shape.depth - 1
-        for index, block in enumerate(self.blocks):
-            rate = self.drop_path * index / max(last, 1)
-            scales = None if path_draws is None or not rate else (path_draws[:, index] >= rate) / (1 - rate)
-            tokens = block(tokens, scales, cls_only and index == last)
+        for index, (block, paths) in enumerate(zip(self.blocks, self._paths(path_draws, clips.device), strict=True)):
+            arguments = tokens, paths, cls_only and index == self.shape.depth - 1
+            recomputes = self.recompute and torch.is_grad_enabled()
+            tokens = checkpoint(block, *arguments, use_reentrant=False) if recomputes else block(*arguments)
             yield tokens
+
+    def compile_blocks(self) -> None:
+        """All blocks share their compiled code, so this starts far sooner than compiling the whole network."""
+        torch._dynamo.config.recompile_limit = 64  # with and without masks, gradients and drop path
+        for block in self.blocks:
+            block.compile()
 
     def positions_of(self, visible: Tensor | None) -> Tensor:
         if visible is None:
             return self.positions
         return select_patches(self.positions.expand(*visible.shape[:2], -1, -1), visible)
+
+    def _paths(self, draws: Tensor | None, device: torch.device) -> list[Paths]:
+        """Decided on the host, so that skipping work needs no answer from the device."""
+        paths: list[Paths] = [(None, None)] * self.shape.depth
+        if draws is not None and self.drop_path:
+            rates = torch.linspace(0, self.drop_path, self.shape.depth)
+            dropped = (draws < rates[:, None]).permute(1, 2, 0)
+            kept_first, counts = dropped.argsort(stable=True).to(device, non_blocking=True), (~dropped).sum(-1).tolist()
+            scales = (1 / (1 - rates)).to(device, non_blocking=True)
+            for index in range(1, self.shape.depth):
+                first, second = (Path(kept_first[index, part, : counts[index][part]], scales[index]) for part in (0, 1))
+                paths[index] = first, second
+        return paths
 
     def _embed(self, clips: Tensor, visible: Tensor | None) -> Tensor:
         if self.shape.normalise_exposure:
@@ -127,32 +160,38 @@ class Block(nn.Module):
         self.fc1 = nn.Linear(shape.width, shape.mlp_width)
         self.fc2 = nn.Linear(shape.mlp_width, shape.width)
 
-    def forward(self, tokens: Tensor, scales: Tensor | None, cls_only: bool) -> Tensor:
-        query, key, value = self.qkv(self.norm1(tokens)).chunk(3, dim=-1)
-        if cls_only:
-            tokens, query = tokens[:, :, :1], query[:, :, :1]
-        query, key, value = map(self._split_heads, (query, key, value))
-        attended = F.scaled_dot_product_attention(query, key, value)
-        tokens = _add_branch(tokens, self.proj(attended.transpose(1, 2).reshape(tokens.shape)), scales, 0)
-        hidden = self.fc1(self.norm2(tokens))
-        hidden = hidden * torch.sigmoid(1.702 * hidden) if self.quick_gelu else F.gelu(hidden)
-        return _add_branch(tokens, self.fc2(hidden), scales, 1)
+    def forward(self, tokens: Tensor, paths: Paths, cls_only: bool) -> Tensor:
+        rest = tokens[:, :, :1] if cls_only else tokens
+        tokens = _add_branch(rest, lambda taken: self._attention(taken, cls_only), tokens, paths[0])
+        return _add_branch(tokens, self._mlp, tokens, paths[1])
 
     def cls_attention(self, tokens: Tensor) -> Tensor:
         """How much a single frame's CLS token attends to each patch, averaged over heads: `[B, P]`."""
         normed, width = self.norm1(tokens), tokens.shape[-1]
         (query_weight, key_weight, _), query_bias = self.qkv.weight.chunk(3), self.qkv.bias[:width]
-        query = self._split_heads(F.linear(normed[:, :, :1], query_weight, query_bias))
-        key = self._split_heads(F.linear(normed, key_weight))  # softmax cancels a key bias
+        query = split_heads(F.linear(normed[:, 0, :1], query_weight, query_bias), self.heads)
+        key = split_heads(F.linear(normed[:, 0], key_weight), self.heads)  # softmax cancels a key bias
         scores = query @ key.transpose(2, 3) / query.shape[-1] ** 0.5
         return scores.float().softmax(dim=-1).mean(dim=1)[:, 0, 1:]
 
-    def _split_heads(self, tokens: Tensor) -> Tensor:
-        return tokens.flatten(1, 2).unflatten(2, (self.heads, -1)).transpose(1, 2)
+    def _attention(self, tokens: Tensor, cls_only: bool) -> Tensor:
+        query, key, value = self.qkv(self.norm1(tokens)).chunk(3, dim=-1)
+        if cls_only:
+            query = query[:, :, :1]
+        attended = attend(query.flatten(1, 2), key.flatten(1, 2), value.flatten(1, 2), self.heads)
+        return self.proj(attended.unflatten(1, query.shape[1:3]))
+
+    def _mlp(self, tokens: Tensor) -> Tensor:
+        hidden = self.fc1(self.norm2(tokens))
+        return self.fc2(hidden * torch.sigmoid(1.702 * hidden) if self.quick_gelu else F.gelu(hidden))
 
 
-def _add_branch(tokens: Tensor, branch: Tensor, scales: Tensor | None, index: int) -> Tensor:
-    return tokens + branch if scales is None else torch.addcmul(tokens, branch, scales[:, index, None, None, None])
+def _add_branch(residual: Tensor, branch: Callable[[Tensor], Tensor], tokens: Tensor, path: Path | None) -> Tensor:
+    if path is None:
+        return residual + branch(tokens)
+    if not len(path.kept):
+        return residual
+    return residual.index_add(0, path.kept, path.scale * branch(tokens.index_select(0, path.kept)).to(residual.dtype))
 
 
 def cut_patches(clips: Tensor, patch: int) -> Tensor:

@@ -37,6 +37,9 @@ class Student(nn.Module):
         """Logits `[B, C]`."""
         return self.classify(self.features(clips, visible, path_draws), clips)
 
+    def probabilities(self, clips: Tensor) -> Tensor:
+        return self(clips).softmax(dim=-1)
+
     def features(self, clips: Tensor, visible: Tensor | None = None, path_draws: Tensor | None = None) -> Tensor:
         """`[B, E]`."""
         tokens = self.encoder(clips, visible, path_draws)
@@ -54,16 +57,18 @@ class Student(nn.Module):
 
 
 class ViewAverage(nn.Module):
-    """What gets exported: uint8 `[batch, views, T, S, S, 3]` in; the mean of the views' softmax, and each, out."""
+    """What gets exported: uint8 `[batch, views, T, S, S, 3]` in; the mean of the views' probabilities, and each, out.
 
-    def __init__(self, student: Student) -> None:
+    `student` is any network with a `probabilities` method.
+    """
+
+    def __init__(self, student: nn.Module) -> None:
         super().__init__()
         self.student = student
 
     def forward(self, views: Tensor) -> tuple[Tensor, Tensor]:
-        logits = self.student(as_clips(views))
-        view_probabilities = logits.softmax(dim=-1).unflatten(0, views.shape[:2])
-        return view_probabilities.mean(dim=1), view_probabilities
+        each = self.student.probabilities(as_clips(views)).unflatten(0, views.shape[:2])  # type: ignore[operator]
+        return each.mean(dim=1), each
 
 
 def as_clips(pixels: Tensor) -> Tensor:

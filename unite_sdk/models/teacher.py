@@ -44,6 +44,9 @@ class Teacher(nn.Module):
         probabilities = self.network.classify(frames, clips).softmax(dim=-1).mean(dim=1)
         return probabilities, F.normalize(frames.mean(dim=1), dim=-1), attention
 
+    def probabilities(self, clips: Tensor) -> Tensor:
+        return self.zero_shot(clips)[0]
+
     def _embed(self, tokens: Tensor) -> Tensor:
         return F.normalize(self.network.proj(self.network.norm(tokens)).float(), dim=-1)
 

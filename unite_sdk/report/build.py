@@ -12,6 +12,7 @@ import torch
 from unite_sdk.data.dataset import Dataset
 from unite_sdk.files import write_text
 from unite_sdk.report import pictures
+from unite_sdk.report.cameras import by_camera
 from unite_sdk.report.verdict import verdict
 from unite_sdk.run import REPORT
 from unite_sdk.runtime.metrics import Evaluation
@@ -81,6 +82,13 @@ def _facts(job: Job, data: Dataset, selection: Selection, uncertain: list[int]) 
             "held_out": len(job.domains.held_out.videos),
             "target": len(data.target),
         },
+        "footage": {
+            "recordings": len(data.recordings),
+            "windows": int(data.is_window.sum()),
+            "idle": int(data.idle.sum()),
+            "unfamiliar": int(job.rejection.unfamiliar.sum()),
+        },
+        "cameras": by_camera(data, kept, teacher_classes),
         "unreadable": {error.video: error.reason for error in data.unreadable.values()},
         "teacher": job.descriptions.model_dump(exclude={"prompts", "source_logits"}),
         "kept": selection.kept,

@@ -11,7 +11,7 @@ from PIL import Image
 from torch import Tensor
 
 from unite_sdk.data.loader import Loader
-from unite_sdk.stages.masks import sample_visible
+from unite_sdk.models.masks import sample_visible
 
 _SIDE = 128
 _STRIP_FRAMES = 4

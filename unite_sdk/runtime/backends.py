@@ -1,9 +1,8 @@
-"""The engines that turn views into probabilities."""
+"""What a back end is, and which one to use."""
 
+from collections.abc import Callable
 from importlib import import_module
 from importlib.util import find_spec
-from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,54 +10,97 @@ from numpy.typing import NDArray
 from unite_sdk.errors import UniteError, UsageError
 from unite_sdk.progress import say
 from unite_sdk.runtime.devices import choose_device, count_gpus
-from unite_sdk.runtime.manifest import ONNX, ModelFolder
+from unite_sdk.runtime.manifest import PRECISIONS, Manifest, ModelFolder, graph_name
 from unite_sdk.video.pixels import Pixels
-from unite_sdk.video.workers import CORES
 
 Probabilities = NDArray[np.float32]
 
+# Fastest first. Each is loaded by name, since its library may be absent and is slow to import.
+_BACKENDS = {
+    "tensorrt": ("unite_sdk.runtime.tensorrt.backend", ("tensorrt", "tensorrt_rtx")),
+    "onnx": ("unite_sdk.runtime.onnx_backend", ("onnxruntime",)),
+    "torch": ("unite_sdk.models.backend", ("torch",)),
+}
+# Enough to keep the matrix units busy, and few enough to bound memory.
+_TOKENS_A_BATCH = {"cpu": 2_500, "cuda": 40_000}
+_MAX_BATCH = 96
 
-class Backend(Protocol):
-    device: str
+
+class Backend:
+    name = ""
+    device = "cpu"
+    precision = "fp32"
+    batch = 1
+    """The most views in one call."""
+    lanes = 1
+    """How many calls may run at once: with two, one's copy overlaps the other's compute."""
 
     def __call__(self, views: Pixels) -> Probabilities:
-        """uint8 `[batch, views, frames, size, size, 3]` to `[batch, classes]`."""
+        """uint8 `[views, frames, size, size, channels]` to `[views, classes]`."""
+        raise NotImplementedError
+
+    def tune(self) -> None:
+        """Slow preparation that only a long job repays."""
 
 
-def open_backend(model: ModelFolder, name: str, device: str) -> tuple[str, Backend]:
-    """The back end and its name. `auto` is ONNX Runtime, unless the model has not been exported."""
-    has_torch = find_spec("torch") is not None
-    if name == "auto":
-        name = "torch" if has_torch and not model.has(ONNX) else "onnx"
-    if name == "onnx":
-        return name, OnnxBackend(model.verified(ONNX), device, may_use_cpu=device == "auto")
-    if name != "torch":
-        raise UsageError(f"Unknown back end {name!r}. Use auto, onnx or torch.")
-    if not has_torch:
+def batch_size(manifest: Manifest, device: str) -> int:
+    sampling = manifest.sampling
+    tokens = sampling.frames * (sampling.size // manifest.architecture.get("patch", 16)) ** 2
+    return min(max(_TOKENS_A_BATCH[device.partition(":")[0]] // tokens, 1), _MAX_BATCH)
+
+
+def installed_backends() -> list[str]:
+    return [name for name, (_, libraries) in _BACKENDS.items() if any(map(find_spec, libraries))]
+
+
+def require_tensorrt(device: str) -> None:
+    if choose_device(device, count_gpus()) == "cpu":
+        raise UniteError(
+            "TensorRT needs a CUDA GPU, and none is in use. Copy the model folder to the device and run this there."
+        )
+    if "tensorrt" not in installed_backends():
+        raise UniteError(
+            "TensorRT is not installed. Use `pip install tensorrt`, or on a Jetson `--system-site-packages`."
+        )
+
+
+def open_backend(model: ModelFolder, name: str = "auto", device: str = "auto", precision: str = "auto") -> Backend:
+    """`auto` takes the fastest that works. Only an `auto` device falls back to the CPU, and it says so."""
+    if name not in {"auto", *_BACKENDS}:
+        raise UsageError(f"Unknown back end {name!r}. Use auto, {', '.join(_BACKENDS)}.")
+    if precision not in {"auto", *PRECISIONS}:
+        raise UsageError(f"Unknown precision {precision!r}. Use auto, {', '.join(PRECISIONS)}.")
+    if name == "tensorrt":
+        require_tensorrt(device)
+    elif name != "auto" and name not in installed_backends():
         raise UniteError("The torch back end needs PyTorch, which is not installed. Use `--backend onnx`.")
-    return name, import_module("unite_sdk.models.backend").TorchBackend.open(model, device)
+
+    chosen = choose_device(device, count_gpus())
+    names = [name] if name != "auto" else installed_backends()
+    if name == "auto" and "torch" in names and not model.has(graph_name("fp32")):
+        names = ["torch"]
+    places = [(each, chosen) for each in names] if chosen != "cpu" else []
+    if chosen == "cpu" or device == "auto":
+        places += [(each, "cpu") for each in names if each != "tensorrt"][:1]
+    for each, place in places[:-1]:
+        try:
+            return _opener(each)(model, place, _precision(model, each, place, precision))
+        except UniteError as error:
+            say(f"Not using {each} on {place}: {error}")
+    each, place = places[-1]
+    return _opener(each)(model, place, _precision(model, each, place, precision))
 
 
-class OnnxBackend:
-    def __init__(self, path: Path, device: str, may_use_cpu: bool) -> None:
-        import onnxruntime  # a fifth of a second that the torch back end need not pay
+def _opener(name: str) -> Callable[[ModelFolder, str, str], Backend]:
+    return import_module(_BACKENDS[name][0]).open_model
 
-        self.device = choose_device(device, count_gpus())
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 3
-        options.intra_op_num_threads = CORES
-        providers: list[object] = ["CPUExecutionProvider"]
-        if self.device != "cpu":
-            onnxruntime.preload_dlls()
-            # TF32 would move probabilities by more than the export check allows.
-            providers.insert(0, ("CUDAExecutionProvider", {"device_id": self.device[5:], "use_tf32": "0"}))
-        self._session = onnxruntime.InferenceSession(str(path), options, providers)
-        if self.device != "cpu" and self._session.get_providers()[0] != "CUDAExecutionProvider":
-            problem = "ONNX Runtime could not start CUDA: it needs the CUDA and cuDNN versions it was built for"
-            if not may_use_cpu:
-                raise UniteError(f"{problem}. Install them, or pass `--backend torch` or `--device cpu`.")
-            say(f"{problem}. It runs on the CPU instead.")
-            self.device = "cpu"
 
-    def __call__(self, views: Pixels) -> Probabilities:
-        return self._session.run(["probabilities"], {"views": views})[0]
+def _precision(model: ModelFolder, name: str, device: str, asked: str) -> str:
+    """FP16 is the default on a GPU once this model has passed its FP16 check."""
+    if asked == "auto":
+        return "fp16" if device != "cpu" and model.has(graph_name("fp16")) else "fp32"
+    if asked in {"int8", "fp8"} and (name == "torch" or (name == "onnx" and device != "cpu")):
+        raise UniteError(f"{asked} runs with TensorRT on a GPU, or with ONNX Runtime on the CPU.")
+    if asked != "fp32" and name != "torch" and not model.has(graph_name(asked)):
+        raise UniteError(f"{model.path} has no {asked} graph. Make one with `unite export --precision {asked}`.")
+    return asked

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from unite_sdk.video.actions import split_heads
+
 
 @dataclass(frozen=True)
 class Evaluation:
@@ -20,6 +22,35 @@ class Evaluation:
     confusion: dict[str, dict[str, int]]
     """By true class, then by predicted class."""
     mean_views: float
+
+
+@dataclass(frozen=True)
+class ActionEvaluation:
+    """Of a model with verbs and nouns. Each dictionary has `top1` and `top5`."""
+
+    videos: int
+    unreadable: int
+    verb: dict[str, float]
+    noun: dict[str, float]
+    action: dict[str, float]
+
+
+def summarise_actions(
+    probabilities: np.ndarray, labels: np.ndarray, classes: Sequence[str], unreadable: int
+) -> ActionEvaluation:
+    """As the EPIC-KITCHENS evaluator: actions are pairs, ranked by the product of their probabilities."""
+    heads = [probabilities[:, part] for _, part in split_heads(classes).values()]
+    best = [np.argsort(-scores, axis=1, kind="stable")[:, :5] for scores in heads]
+    verb_hits, noun_hits = (ranking == truth[:, None] for ranking, truth in zip(best, labels.T, strict=True))
+    verbs, nouns = (np.take_along_axis(scores, ranking, axis=1) for scores, ranking in zip(heads, best, strict=True))
+    # The five best pairs are among the pairs of the five best.
+    pairs = np.argsort(-(verbs[:, :, None] * nouns[:, None]).reshape(len(labels), -1), axis=1, kind="stable")
+    pair_hits = np.take_along_axis((verb_hits[:, :, None] & noun_hits[:, None]).reshape(len(labels), -1), pairs, axis=1)
+    verb, noun, action = (
+        {f"top{k}": float(100 * hits[:, :k].any(axis=1).mean()) for k in (1, 5)}
+        for hits in (verb_hits, noun_hits, pair_hits)
+    )
+    return ActionEvaluation(len(labels), unreadable, verb, noun, action)
 
 
 def summarise(

@@ -1,71 +1,81 @@
 """Classify videos with a trained model."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field
-from os import PathLike
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, overload
+from typing import overload
 
 import numpy as np
 
-from unite_sdk.errors import UniteError, VideoError
-from unite_sdk.progress import say, track
-from unite_sdk.runtime.backends import Backend, open_backend
+from unite_sdk.errors import UniteError, UsageError, VideoError
+from unite_sdk.progress import say
+from unite_sdk.runtime.backends import open_backend
+from unite_sdk.runtime.classifier import Classifier, Prediction
 from unite_sdk.runtime.manifest import ModelFolder
-from unite_sdk.runtime.metrics import Evaluation, summarise
+from unite_sdk.runtime.metrics import ActionEvaluation, Evaluation, summarise_actions
+from unite_sdk.runtime.probes import probe
+from unite_sdk.runtime.watching.events import Event, EventEvaluation, score_events
+from unite_sdk.runtime.watching.timeline import Segment
+from unite_sdk.runtime.watching.watcher import Watcher
+from unite_sdk.video.actions import action_indices, find_actions
+from unite_sdk.video.boxes import read_video_boxes
 from unite_sdk.video.classes import class_indices
 from unite_sdk.video.discovery import StrPath, find_labelled, find_videos
 from unite_sdk.video.identity import Video
 from unite_sdk.video.pixels import Pixels
-from unite_sdk.video.views import Sampling, read_views
-from unite_sdk.video.workers import map_ahead
+from unite_sdk.video.streams import Source
+from unite_sdk.video.workers import start_helper
 
 Input = StrPath | Pixels
 
 
-@dataclass(frozen=True)
-class Prediction:
-    """A video's class, or in `error` why it could not be read."""
-
-    path: str | None
-    label: str | None = None
-    confidence: float = 0.0
-    probabilities: dict[str, float] = field(default_factory=dict)
-    views: int = 0
-    error: str | None = None
-
-    def to_dict(self) -> dict[str, Any]:
-        if self.error:
-            return {"path": self.path, "error": self.error}
-        return {key: value for key, value in asdict(self).items() if key != "error"}
-
-
 class Predictor:
-    """`model` is a run folder or its `model/` folder. `backend` is `auto`, `onnx` or `torch`."""
+    """`model` is a run folder or its `model/` folder. The other arguments are those of `unite predict`."""
 
-    def __init__(self, model: StrPath, backend: str = "auto", device: str = "auto") -> None:
+    def __init__(
+        self,
+        model: StrPath,
+        backend: str = "auto",
+        device: str = "auto",
+        *,
+        precision: str = "auto",
+        fast: bool = False,
+        boxes: StrPath | None = None,
+    ) -> None:
         folder = ModelFolder.open(model)
-        self.manifest = folder.manifest
-        self.classes = folder.manifest.classes
-        self.backend, engine = open_backend(folder, backend, device)
-        self.device = engine.device
-        self._classifier = Classifier(engine, self.manifest.sampling, self.classes)
+        self.manifest, self.classes, self.fast = folder.manifest, folder.manifest.classes, fast
+        if bool(boxes) != getattr(self.manifest.snippets, "given_boxes", False):
+            need = "takes no `--boxes`" if boxes else "was trained on hand boxes from a file: pass yours with `--boxes`"
+            raise UsageError(f"This model {need}.")
+        start_helper()
+        engine = open_backend(folder, backend, device, precision)
+        self.backend, self.device, self.precision = engine.name, engine.device, engine.precision
+        self.classifier = Classifier(engine, self.manifest, read_video_boxes(Path(boxes)) if boxes else None)
+
+    def __str__(self) -> str:
+        return f"{self.backend} on {self.device} in {self.precision}"
+
+    def warm_up(self) -> None:
+        """Do now what would slow the first answers, and what only a long job repays."""
+        self.classifier.run.backend.tune()
+        probe(self.classifier.run.backend, self.manifest)
 
     @overload
-    def predict(self, videos: Input) -> Prediction: ...  # type: ignore[overload-overlap]
+    def predict(self, videos: Input, fast: bool | None = None) -> Prediction: ...  # type: ignore[overload-overlap]
     @overload
-    def predict(self, videos: Iterable[Input]) -> list[Prediction]: ...
-    def predict(self, videos: Input | Iterable[Input]) -> Prediction | list[Prediction]:
+    def predict(self, videos: Iterable[Input], fast: bool | None = None) -> list[Prediction]: ...
+    def predict(self, videos: Input | Iterable[Input], fast: bool | None = None) -> Prediction | list[Prediction]:
         """One video or uint8 RGB array `[frames, height, width, 3]` gives one answer, or raises `VideoError`.
 
         A folder, a list file or several inputs give a list with an answer per video, in order.
         """
         if not isinstance(videos, str | PathLike | np.ndarray):
-            return list(self.stream(videos))
+            return list(self.stream(videos, fast))
         if isinstance(videos, np.ndarray):
-            return next(self._classifier.predict([videos]))
+            return self.classifier.classify(videos, self._is_fast(fast))
         found = find_videos(videos)
-        predictions = list(self._classifier.predict(found))
+        predictions = list(self.classifier.predict(found, self._is_fast(fast)))
         if found != [Video(Path(videos).expanduser())]:
             return predictions
         (prediction,) = predictions
@@ -73,60 +83,67 @@ class Predictor:
             raise VideoError(prediction.path, prediction.error)
         return prediction
 
-    def stream(self, videos: Iterable[Input]) -> Iterator[Prediction]:
+    def stream(self, videos: Iterable[Input], fast: bool | None = None) -> Iterator[Prediction]:
         """As `predict` on several inputs, but each answer comes as soon as it is ready."""
-        return self._classifier.predict(video for given in videos for video in _expand(given))
+        is_one = isinstance(videos, Sequence) and len(videos) == 1
+        found = _expand(next(iter(videos))) if is_one else (video for given in videos for video in _expand(given))
+        return self.classifier.predict(found, self._is_fast(fast))
 
     def views(self, video: Input) -> Pixels:
-        """What the graph is given for this video: uint8 `[views, frames, size, size, 3]`."""
-        return read_views(video if isinstance(video, np.ndarray) else Video(Path(video)), self.manifest.sampling)
+        """What the graph is given for this video: uint8 `[views, frames, size, size, channels]`."""
+        return self.classifier.open(video if isinstance(video, np.ndarray) else Video(Path(video))).whole()
 
-    def evaluate(self, labelled: StrPath) -> Evaluation:
+    def evaluate(self, labelled: StrPath, fast: bool | None = None) -> Evaluation | ActionEvaluation:
         """Score a folder of class folders, or a list file."""
-        videos, names = find_labelled(labelled)
-        return self._classifier.evaluate(videos, class_indices(names, self.classes, self.manifest.class_aliases))
+        if not self.manifest.has_verbs_and_nouns:
+            videos, names = find_labelled(labelled)
+            labels = class_indices(names, self.classes, self.manifest.class_aliases)
+            return self.classifier.evaluate(videos, labels, self._is_fast(fast))
+        actions = find_actions(labelled, labelled=True)
+        pairs = action_indices(actions, self.classes, self.manifest.class_aliases)
+        scores, truth, _ = self.classifier.labelled_scores(actions.videos, list(pairs))
+        return summarise_actions(scores, np.array(truth), self.classes, len(pairs) - len(truth))
 
+    def watch(
+        self,
+        sources: StrPath | int | Iterable[StrPath | int] | Mapping[str, StrPath | int],
+        window: float | None = None,
+        fast: bool | None = None,
+    ) -> Iterator[Segment]:
+        """Actions over time in files, streams or cameras, which a mapping names. `window` is in seconds."""
+        given = [sources] if isinstance(sources, str | PathLike | int) else sources
+        named = given.items() if isinstance(given, Mapping) else [(None, place) for place in given]
+        found = [Source.of(str(place) if isinstance(place, int) else fspath(place), name) for name, place in named]
+        watcher = Watcher(self.classifier, window, self._is_fast(fast))
+        if not window and not self.manifest.windowing:
+            say(f"This model does not record its clips' length, so windows are {watcher.seconds:g} s. Set `--window`.")
+        return watcher.watch([each for source in found for each in source.expanded()])
 
-@dataclass(frozen=True)
-class Classifier:
-    """The one evaluation path: decode ahead on all cores, cut views, run a back end."""
+    def evaluate_events(
+        self, events: StrPath, window: float | None = None, fast: bool | None = None
+    ) -> EventEvaluation:
+        """Watch whole recordings, and score against a `path,start,end,label` list of all that happens in them."""
+        videos, names = find_labelled(events)
+        if all(video.start is None and video.end is None for video in videos):
+            raise UniteError(f"{events} has no times. Events need a list with `path,start,end,label` columns.")
+        labels = [self.classes[index] for index in class_indices(names, self.classes, self.manifest.class_aliases)]
+        truth = [
+            Event(str(video.path), video.start or 0, video.end or math.inf, label)
+            for video, label in zip(videos, labels, strict=True)
+            if label != self.manifest.background
+        ]
+        segments = list(self.watch({str(video.path): video.path for video in videos}, window, fast))
+        failed = {segment.source: segment.error for segment in segments if segment.error}
+        for source, reason in failed.items():
+            say(f"Not scored: {source}: {reason}")
+        if not (readable := [segment for segment in segments if segment.source not in failed]):
+            raise UniteError(f"None of the recordings in {events} could be read.")
+        return score_events(
+            truth, readable, [name for name in self.classes if name != self.manifest.background], len(failed)
+        )
 
-    backend: Backend
-    sampling: Sampling
-    classes: Sequence[str]
-
-    def predict(self, videos: Iterable[Video | Pixels | VideoError]) -> Iterator[Prediction]:
-        for path, views in map_ahead(self._read, videos):
-            if isinstance(views, VideoError):
-                yield Prediction(path, error=views.reason)
-                continue
-            scores = self.backend(views[None])[0]
-            if not np.isfinite(scores).all():
-                raise UniteError(f"The model's output for {path} is not a number. Train or export it again.")
-            probabilities = dict(zip(self.classes, scores.tolist(), strict=True))
-            yield Prediction(path, self.classes[scores.argmax()], float(scores.max()), probabilities, len(views))
-
-    def evaluate(self, videos: Sequence[Video], labels: Sequence[int], title: str = "Evaluating") -> Evaluation:
-        rows, truth, views = [], [], 0
-        for prediction, label in zip(track(self.predict(videos), title, len(videos)), labels, strict=True):
-            if prediction.error:
-                say(f"Not scored: {prediction.path}: {prediction.error}")
-            else:
-                rows.append(list(prediction.probabilities.values()))
-                truth.append(label)
-                views += prediction.views
-        if not rows:
-            raise UniteError(f"None of the {len(videos)} labelled videos could be read.")
-        return summarise(np.array(rows), truth, self.classes, len(videos) - len(rows), views / len(rows))
-
-    def _read(self, video: Video | Pixels | VideoError) -> tuple[str | None, Pixels | VideoError]:
-        if isinstance(video, VideoError):
-            return video.video, video
-        path = str(video) if isinstance(video, Video) else None
-        try:
-            return path, read_views(video, self.sampling)
-        except VideoError as error:
-            return path, error
+    def _is_fast(self, asked: bool | None) -> bool:
+        return self.fast if asked is None else asked
 
 
 def _expand(given: Input) -> Sequence[Video | Pixels | VideoError]:

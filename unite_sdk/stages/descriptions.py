@@ -66,10 +66,14 @@ def stratified_folds(labels: Tensor) -> Tensor:
     return labels.argsort(stable=True).argsort() % _FOLDS
 
 
+def class_means(values: Tensor, labels: Tensor, classes: int) -> Tensor:
+    return F.normalize(F.one_hot(labels, classes).T.float(), p=1) @ values
+
+
 def telling_words(similarities: Tensor, labels: Tensor, classes: int) -> Tensor:
     """For each class, the words whose similarity `[N, W]` sets it apart most, in units of its spread."""
     scores = similarities - similarities.mean(dim=0) - similarities.mean(dim=1, keepdim=True) + similarities.mean()
-    means = F.normalize(F.one_hot(labels, classes).T.float(), p=1) @ scores
+    means = class_means(scores, labels, classes)
     spread = (scores - means[labels]).square().mean(dim=0).sqrt()
     return (means / (spread + 1e-4)).topk(_WORDS_PER_CLASS).indices
 

@@ -10,10 +10,10 @@ from torch import Tensor
 
 from unite_sdk.data.batches import Batch
 from unite_sdk.data.loader import Stream
+from unite_sdk.models.masks import sample_visible, visible_count
+from unite_sdk.stages.base import StudentStage
 from unite_sdk.stages.job import Job
-from unite_sdk.stages.masks import sample_visible, visible_count
 from unite_sdk.training.device import autocast
-from unite_sdk.training.loop import Stage
 
 _FITTING_TOKENS_PER_CHANNEL = 16
 
@@ -23,16 +23,15 @@ def alignment_loss(student: Tensor, teacher: Tensor) -> Tensor:
     return F.mse_loss(student, teacher, reduction="none").sum(dim=-1).mean()
 
 
-class Distill(Stage):
+class Distill(StudentStage):
     name = "distill"
 
     def __init__(self, job: Job) -> None:
         config, networks, domains = job.config, job.networks, job.domains
-        self.schedule = self._settings = config.distill
-        self.student, self._teacher, self._decoders = networks.student, networks.teacher, networks.decoders
+        self._settings, self._teacher, self._decoders = config.distill, networks.teacher, networks.decoders
         source, target = list(domains.source.videos), list(domains.target.videos)
         videos = {"target": target, "source": source, "both": source + target}[config.distill.domains]
-        self.steps = config.distill.total_steps(len(videos))
+        super().__init__(networks.student, config.distill, len(videos))
         self._stream = Stream(replace(domains.target, videos=videos), self.name, config.distill.augmentation)
         if not self._decoders.is_fitted:
             self._fit_decoders(domains.target.device)

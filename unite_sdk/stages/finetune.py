@@ -6,17 +6,17 @@ from torch import Tensor
 
 from unite_sdk.data.batches import Batch
 from unite_sdk.data.loader import Stream
+from unite_sdk.stages.base import StudentStage
 from unite_sdk.stages.job import Job
-from unite_sdk.training.loop import Stage
 
 
-class Finetune(Stage):
+class Finetune(StudentStage):
     """Stage 3 keeps one of these, under its own `name`, for the source half of its loss."""
 
     def __init__(self, job: Job, name: str = "finetune") -> None:
         config, domains = job.config, job.domains
-        self.name, self.student, self.schedule = name, job.networks.student, config.finetune
-        self.steps = config.finetune.total_steps(len(domains.source.videos))
+        super().__init__(job.networks.student, config.finetune, len(domains.source.videos))
+        self.name = name
         balance_by = domains.source_labels if config.balance_classes else None
         self._stream = Stream(domains.source, name, config.finetune.augmentation, balance_by)
         self._labels = torch.from_numpy(domains.source_labels).to(domains.source.device)

@@ -11,6 +11,7 @@ from unite_sdk.stages.pseudolabels import PseudoLabels
 
 _NEIGHBOURS = 4
 _NEIGHBOUR_SHARE = 0.5
+_BLOCK = 8192
 _FLOOR = 1e-4
 
 
@@ -18,6 +19,11 @@ def among_neighbours(probabilities: Tensor, embeddings: Tensor) -> Tensor:
     """Blend each video's probabilities with those of the videos that look most like it."""
     if len(embeddings) <= 4 * _NEIGHBOURS:
         return probabilities
+    if (blocks := -(-len(embeddings) // _BLOCK)) > 1:  # all pairs would cost the square of the target's size
+        blended = torch.empty_like(probabilities)
+        for first in range(blocks):
+            blended[first::blocks] = among_neighbours(probabilities[first::blocks], embeddings[first::blocks])
+        return blended
     points = F.normalize(embeddings - embeddings.mean(dim=0), dim=1)
     nearest = [(part @ points.T).topk(_NEIGHBOURS + 1) for part in points.split(1024)]
     weights = torch.cat([near.values[:, 1:] for near in nearest]).clamp(min=_FLOOR).square()

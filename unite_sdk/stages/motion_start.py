@@ -13,7 +13,7 @@ from torch import Tensor
 from unite_sdk.config import Augmentation
 from unite_sdk.data.loader import Loader, Stream
 from unite_sdk.models.motion import MotionHead
-from unite_sdk.stages.descriptions import stratified_folds
+from unite_sdk.stages.descriptions import class_means, stratified_folds
 
 _VIEWS = 6
 _BATCH = 16
@@ -60,7 +60,7 @@ def fit_residual(features: Tensor, appearance: Tensor, labels: Tensor) -> Tensor
 
     trials = {penalty: left_out(penalty) for penalty in _PENALTIES}
     penalty = min(trials, key=lambda penalty: trials[penalty].mean().item())
-    by_class = F.normalize(F.one_hot(labels, classes).T.float(), p=1)
-    before, after = by_class @ F.cross_entropy(appearance, labels, reduction="none"), by_class @ trials[penalty]
+    before = class_means(F.cross_entropy(appearance, labels, reduction="none"), labels, classes)
+    after = class_means(trials[penalty], labels, classes)
     gains = (after < before / 2) & (before - after > _WORTHWHILE_NATS)
     return fit(folds >= 0, penalty, free=gains[:, None])

@@ -1,5 +1,6 @@
 """What the networks make of whole sets of videos. Each result is computed once and kept with the run."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +13,7 @@ from unite_sdk.models.storage import load_tensors, save_tensors
 from unite_sdk.models.student import Student
 from unite_sdk.models.teacher import Teacher
 from unite_sdk.stages.domains import Domains
+from unite_sdk.training import team
 from unite_sdk.training.device import autocast
 from unite_sdk.training.snapshots import Snapshots
 
@@ -36,49 +38,60 @@ class StudentScores:
 
 class Scorer:
     def __init__(self, snapshots: Snapshots, networks: Networks, domains: Domains) -> None:
-        self._folder, self._snapshots, self._networks, self._domains = (
-            snapshots.folder,
-            snapshots,
-            networks,
-            domains,
-        )
+        self._snapshots, self._networks, self._domains = snapshots, networks, domains
 
     @cached_property
     def teacher(self) -> TeacherScores:
-        path = self._folder / "teacher.scores.safetensors"
-        if not path.exists():
-            save_tensors(path, vars(score_teacher(self._networks.labeller, self._domains.target, "target")))
-        return TeacherScores(**load_tensors(path))
+        return TeacherScores(
+            **self._kept("teacher", lambda: score_teacher(self._networks.labeller, self._domains.target, "target"))
+        )
 
     def student(self, moment: str) -> StudentScores:
         """The scores kept for `moment`. The first call scores the student as it is now, and keeps its weights."""
-        path, student = self._folder / f"{moment}.scores.safetensors", self._networks.student
-        if not path.exists():
-            on_target = score_student(student, self._domains.target, "Student on the target")
-            correct = torch.zeros(0, dtype=torch.bool)
-            if self._domains.held_out.videos:
-                probabilities, _ = score_student(student, self._domains.held_out, "Student on held-out source")
-                correct = probabilities.argmax(dim=1) == torch.from_numpy(self._domains.held_out_labels)
-            if not self._snapshots.has(moment):
-                self._snapshots.save(moment)
-            save_tensors(path, vars(StudentScores(*on_target, correct)))
-        return StudentScores(**load_tensors(path))
+        return StudentScores(**self._kept(moment, lambda: self._score_student(moment)))
+
+    def _score_student(self, moment: str) -> StudentScores:
+        student, domains = self._networks.student, self._domains
+        on_target, correct = (
+            score_student(student, domains.target, "Student on the target"),
+            torch.zeros(0, dtype=torch.bool),
+        )
+        if domains.held_out.videos:
+            probabilities, _ = score_student(student, domains.held_out, "Student on held-out source")
+            correct = probabilities.argmax(dim=1) == torch.from_numpy(domains.held_out_labels)
+        if not self._snapshots.has(moment):
+            self._snapshots.save(moment)
+        return StudentScores(*on_target, correct)
+
+    def _kept(self, name: str, score: Callable[[], object]) -> dict[str, Tensor]:
+        path = self._snapshots.path(f"{name}.scores")
+        if not self._snapshots.has(f"{name}.scores"):
+            scores = vars(score())
+            team.from_lead(lambda: save_tensors(path, scores))
+        return team.from_lead(lambda: load_tensors(path))
 
 
 @torch.no_grad()
 def score_student(student: Student, loader: Loader, title: str) -> tuple[Tensor, Tensor]:
     """Probabilities and features from one clean view of each video."""
-    probabilities, features = [], []
+    parts = []
     for batch in loader.sweep(title):
         clips = batch.clips()
         with autocast(loader.device):
-            features.append(student.features(clips).float())
-        probabilities.append(student.classify(features[-1], clips).softmax(dim=1))
-    return torch.cat(probabilities).cpu(), torch.cat(features).cpu()
+            features = student.features(clips).float()
+        parts.append((student.classify(features, clips).softmax(dim=1), features))
+    probabilities, features = _columns(parts)
+    return probabilities, features
 
 
 @torch.no_grad()
 def score_teacher(teacher: Teacher, loader: Loader, domain: str) -> TeacherScores:
     with autocast(loader.device):
         parts = [teacher.zero_shot(batch.clips()) for batch in loader.sweep(f"Teacher on the {domain}", teacher.size)]
-    return TeacherScores(*(torch.cat(column).cpu() for column in zip(*parts, strict=True)))
+    return TeacherScores(*_columns(parts))
+
+
+def _columns(parts: Sequence[tuple[Tensor, ...]]) -> list[Tensor]:
+    """Every process's batches, joined in order."""
+    mine = [[torch.cat(column).cpu() for column in zip(*parts, strict=True)]] if parts else []
+    return [torch.cat(column) for column in zip(*team.joined_parts(mine), strict=True)]

@@ -3,20 +3,21 @@
 import math
 from bisect import bisect_right
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from unite_sdk.config import CLEAN, Config
+from unite_sdk.config import CLEAN, Config, PaperRule
 from unite_sdk.data.batches import Batch
 from unite_sdk.data.loader import Stream
 from unite_sdk.errors import UsageError
+from unite_sdk.models.masks import deal_visible, sample_visible
 from unite_sdk.stages import fusion
+from unite_sdk.stages.base import StudentStage
 from unite_sdk.stages.finetune import Finetune
 from unite_sdk.stages.job import Job
-from unite_sdk.stages.masks import deal_visible, sample_visible
 from unite_sdk.stages.pseudolabels import PseudoLabels, match_or_conf, with_consistency
-from unite_sdk.training.loop import Stage
 from unite_sdk.video.classes import class_indices
 
 _FIRST_SHARE, _LAST_SHARE = 0.6, 0.9
@@ -40,28 +41,34 @@ def first_moment(config: Config) -> str:
     return ["initial", *(stage for stage in config.stages if stage != "selftrain")][-1]
 
 
-def expected_shares(config: Config, classes: list[str]) -> Tensor | None:
+def expected_shares(config: Config, classes: list[str], background: int | None = None) -> Tensor | None:
     if not (given := config.selftrain.class_shares):
         return None
     shares = torch.full((len(classes),), math.nan)
+    if background is not None:
+        shares[background] = 0
     shares[class_indices(given, classes, {})] = torch.tensor(list(given.values()))
     if not shares.sum() > 0:
         raise UsageError(f"selftrain.class_shares needs a share for every class: {', '.join(classes)}.")
     return shares / shares.sum()
 
 
-class SelfTrain(Stage):
+class SelfTrain(StudentStage):
     name = "selftrain"
 
     def __init__(self, job: Job) -> None:
         config, networks, domains, scorer = job.config, job.networks, job.domains, job.scorer
-        self.schedule = self._settings = settings = config.selftrain
-        self.student, self._teacher, self._scorer = networks.student, networks.teacher, scorer
-        self.steps = settings.total_steps(len(domains.target.videos))
+        self._settings = settings = config.selftrain
+        super().__init__(networks.student, settings, len(domains.target.videos))
+        self._teacher, self._scorer, self._rejection = networks.teacher, scorer, job.rejection
+        self._may_be_action = ~(job.rejection.idle | job.rejection.unfamiliar).to(domains.target.device)
         self._source = Finetune(job, "selftrain/source")
         self._loader, self._target = domains.target, Stream(domains.target, self.name, settings.augmentation)
         self._rounds, self._round = round_starts(config, len(domains.target.videos)), -1
-        self._shares, self._trust = expected_shares(config, domains.classes), job.descriptions.trust
+        self._shares, self._trust = (
+            expected_shares(config, domains.classes, job.data.background),
+            job.descriptions.trust,
+        )
         self._zero_shot = scorer.teacher.probabilities.to(self._loader.device)
         self._attention = scorer.teacher.attention.to(self._loader.device)
 
@@ -76,7 +83,8 @@ class SelfTrain(Stage):
             teacher = self._scorer.teacher
             smoothed = fusion.among_neighbours(teacher.probabilities, teacher.embeddings)
             share = _FIRST_SHARE + (_LAST_SHARE - _FIRST_SHARE) * current / max(len(starts) - 1, 1)
-            labels = fusion.most_confident(fusion.fuse(student, smoothed, self._trust, self._shares), share)
+            labels = self._rejection.label(student, smoothed, self._trust, self._shares, share)
+            self._is_selected = labels.selected.numpy()
             self._fused = PseudoLabels(*(column.to(self._loader.device) for column in labels))
 
     def load(self, samples: range) -> dict[str, Batch]:
@@ -85,17 +93,15 @@ class SelfTrain(Stage):
             self._source.load(range(first, stop)) if stop > first else {}
         )
         if self._settings.rule != "fused" and self._settings.augmentation != CLEAN:
-            batches["clean"] = self._loader.clean(batches["target"].indices.tolist())
+            batches["clean"] = self._loader.clean(batches["target"].videos.tolist())
         return batches
 
     def losses(self, **batches: Batch) -> dict[str, Tensor]:
         """Eq. 6."""
         target = batches["target"]
-        clips = target.clips()
         with torch.no_grad():
             labels = self._pseudo_labels(batches.get("clean", target))
-            visible = sample_visible(self._guide(target, clips), target.mask_draws, self._settings.mask_ratio)
-        on_target = target_loss(self.student(clips, visible, target.path_draws), labels)
+        on_target = self._on_target(target, labels)
         on_source = torch.zeros_like(on_target)
         if "source" in batches:  # a micro-batch may get more or less than its share of the step's source clips
             weight = len(batches["source"].indices) / (self._settings.source_share * len(target.indices))
@@ -107,18 +113,34 @@ class SelfTrain(Stage):
             "selected": labels.selected.float().mean(),
         }
 
+    def _on_target(self, target: Batch, labels: PseudoLabels) -> Tensor:
+        """Where the host knows which clips are selected, the others are never augmented or run."""
+        count = len(target.videos)
+        if self._settings.rule == "fused":
+            if not len(rows := np.flatnonzero(self._is_selected[target.videos])):
+                return 0 * self.student.head.bias.sum()
+            target = target.subset(rows)
+            labels = self._fused.at(target.indices)
+        clips = target.clips()
+        with torch.no_grad():
+            visible = sample_visible(self._guide(target, clips), target.mask_draws, self._settings.mask_ratio)
+        return len(clips) / count * target_loss(self.student(clips, visible, target.path_draws), labels)
+
     def _pseudo_labels(self, clean: Batch) -> PseudoLabels:
-        settings = self._settings
-        if settings.rule == "fused":
+        if self._settings.rule == "fused":
             return self._fused.at(clean.indices)
-        clips = clean.clips()
+        labels = self._by_the_papers_rule(self._settings.rule, clean)
+        return labels._replace(selected=labels.selected & self._may_be_action[clean.indices])
+
+    def _by_the_papers_rule(self, rule: PaperRule, clean: Batch) -> PseudoLabels:
+        settings, clips = self._settings, clean.clips()
         student, teacher = self.student(clips).softmax(dim=1), self._zero_shot[clean.indices]
-        if settings.rule == "match_or_conf":
+        if rule == "match_or_conf":
             return match_or_conf(student, teacher, settings.gamma)
         masks = deal_visible(self._attention[clean.indices], settings.mask_ratio)
         masked = torch.stack([self.student(clips, visible).argmax(dim=1) for visible in masks])
         consistent = (masked == student.argmax(dim=1)).all(dim=0)
-        return with_consistency(settings.rule, student, teacher, consistent, settings.gamma, settings.threshold)
+        return with_consistency(rule, student, teacher, consistent, settings.gamma, settings.threshold)
 
     def _guide(self, target: Batch, clips: Tensor) -> Tensor | None:
         """The teacher's attention on the view that gets masked."""

@@ -7,18 +7,17 @@ from pathlib import Path
 import torch
 
 from unite_sdk.models.storage import load_tensors, save_tensors
-from unite_sdk.models.student import Student
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     path: Path
-    student: Student
+    network: torch.nn.Module
     optimiser: torch.optim.Optimizer
     scaler: torch.amp.GradScaler
 
     def save(self, steps_done: int) -> None:
-        tensors = self.student.state_dict(prefix="student/")
+        tensors = self.network.state_dict(prefix="student/")
         for index, state in self.optimiser.state_dict()["state"].items():
             tensors |= {f"optimiser/{index}/{key}": tensor for key, tensor in state.items()}
         scaling = self.scaler.state_dict()
@@ -40,7 +39,7 @@ class Checkpoint:
                     weights[key] = tensor
                 case ["optimiser", index, key]:
                     moments[int(index)][key] = tensor.clone()
-        self.student.load_state_dict(weights)
+        self.network.load_state_dict(weights)
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
         self.scaler.load_state_dict(self.scaler.state_dict() | {"scale": scale, "_growth_tracker": int(growth)})
         return int(steps_done)

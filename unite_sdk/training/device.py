@@ -1,6 +1,8 @@
 """Where training runs, and at what precision."""
 
+import shutil
 from contextlib import AbstractContextManager
+from importlib.util import find_spec
 
 import torch
 
@@ -19,6 +21,12 @@ def device_name(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     return f"the CPU ({torch.get_num_threads()} threads)"
+
+
+def can_compile(device: torch.device) -> bool:
+    """`torch.compile` needs Triton, a C compiler, and a GPU that Triton supports."""
+    has_tools = find_spec("triton") and any(map(shutil.which, ("gcc", "clang")))
+    return bool(device.type == "cuda" and has_tools and torch.cuda.get_device_capability(device) >= (8, 0))
 
 
 def autocast(device: torch.device) -> AbstractContextManager[object]:

@@ -5,14 +5,15 @@ import time
 import torch
 
 from unite_sdk.config import CLEAN, Config
-from unite_sdk.export.checks import CHECK_VIDEOS
+from unite_sdk.export.checks import CHECK_VIDEOS, CHECK_VIEWS, EARLY_EXIT_VIDEOS
 from unite_sdk.models.encoder import Architecture
-from unite_sdk.stages.masks import visible_count
+from unite_sdk.models.masks import visible_count
 from unite_sdk.training.device import autocast
 
 # The share of the matrix rate that a whole run reaches: measured on a CPU, assumed on a GPU.
 _EFFICIENCY = {"cpu": 0.75, "cuda": 0.3}
 _FIXED_SECONDS = 60  # loading CLIP and tracing the ONNX graph
+_MEAN_SELECTED = 0.75
 _TRAINED = 3  # a forward and a backward pass, in forward passes
 
 
@@ -23,6 +24,20 @@ def forward_flops(shape: Architecture, mask_ratio: float = 0) -> int:
     return 2 * tokens * (shape.depth * per_token + 3 * shape.patch**2 * shape.width)
 
 
+def stage_flops(config: Config, student: Architecture, teacher: Architecture) -> dict[str, float]:
+    """For one clip of each stage's batch."""
+    full, selftrain = forward_flops(student), config.selftrain
+    guide = student.frames * forward_flops(teacher.model_copy(update={"size": student.size}))
+    masked = _TRAINED * forward_flops(student, selftrain.mask_ratio)
+    masked += guide * (selftrain.guided_masks and selftrain.augmentation != CLEAN)
+    on_target = _MEAN_SELECTED * masked if selftrain.rule == "fused" else masked + full
+    return {
+        "distill": guide + _TRAINED * forward_flops(student, config.distill.mask_ratio),
+        "finetune": _TRAINED * full,
+        "selftrain": _TRAINED * selftrain.source_share * full + on_target,
+    }
+
+
 def estimate_seconds(
     config: Config,
     student: Architecture,
@@ -31,26 +46,24 @@ def estimate_seconds(
     targets: int,
     device: torch.device,
 ) -> float:
-    full, distill, selftrain = forward_flops(student), config.distill, config.selftrain
-    guide = student.frames * forward_flops(teacher.model_copy(update={"size": student.size}))
-    per_target_clip = _TRAINED * (selftrain.source_share * full + forward_flops(student, selftrain.mask_ratio))
-    per_target_clip += guide * (selftrain.guided_masks and selftrain.augmentation != CLEAN)
-    per_target_clip += full * (selftrain.rule != "fused")
-    stages = {
-        "distill": distill.total_steps(targets)
-        * distill.batch
-        * (guide + _TRAINED * forward_flops(student, distill.mask_ratio)),
-        "finetune": config.finetune.total_steps(sources) * config.finetune.batch * _TRAINED * full,
-        "selftrain": selftrain.total_steps(targets) * selftrain.batch * per_target_clip
-        + selftrain.rounds * targets * full,
+    full, per_clip = forward_flops(student), stage_flops(config, student, teacher)
+    schedules = {
+        "distill": (config.distill, targets),
+        "finetune": (config.finetune, sources),
+        "selftrain": (config.selftrain, targets),
     }
+    stages = {
+        name: plan.total_steps(videos) * plan.batch * per_clip[name] for name, (plan, videos) in schedules.items()
+    }
+    stages["selftrain"] += config.selftrain.rounds * targets * full
     scoring = targets * (full + student.frames * forward_flops(teacher))
-    checking = 2 * CHECK_VIDEOS * config.views.clips * config.views.crops * full
+    calibrating = min(EARLY_EXIT_VIDEOS[device.type], targets) * config.views.clips * config.views.crops
+    checking = (3 * CHECK_VIDEOS["fp32"] * CHECK_VIEWS + calibrating) * full
     flops = sum(stages[stage] for stage in config.stages) + scoring + checking
-    return _FIXED_SECONDS + flops / (_EFFICIENCY[device.type] * _matrix_rate(device))
+    return _FIXED_SECONDS + flops / (_EFFICIENCY[device.type] * matrix_rate(device))
 
 
-def _matrix_rate(device: torch.device) -> float:
+def matrix_rate(device: torch.device) -> float:
     side = 4096 if device.type == "cuda" else 1024
     matrix, fastest = torch.ones(side, side, device=device), float("inf")
     with autocast(device):

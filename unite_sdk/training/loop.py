@@ -1,77 +1,57 @@
 """The one training loop. A stage is a loss and the batches it needs."""
 
 import time
-from abc import ABC, abstractmethod
-from contextlib import closing
+from collections.abc import Iterator, Mapping
+from contextlib import closing, nullcontext
 from pathlib import Path
+from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
-from unite_sdk.config import Schedule
-from unite_sdk.data.batches import Batch
-from unite_sdk.models.student import Student
 from unite_sdk.progress import say, track
+from unite_sdk.training import team
 from unite_sdk.training.checkpoints import Checkpoint
 from unite_sdk.training.device import autocast
 from unite_sdk.training.logs import StageLog
-from unite_sdk.training.optimiser import build_optimiser, learning_rate
+from unite_sdk.training.memory import fit_micro_batch
+from unite_sdk.training.stage import Stage
 from unite_sdk.video.workers import CORES, map_ahead
 
 _LOG_SECONDS = 10
 _LOADING_THREADS = min(CORES, 8)
 
 
-class Stage(ABC):
-    name: str
-    student: Student
-    schedule: Schedule
-    steps: int
-
-    @abstractmethod
-    def load(self, samples: range) -> dict[str, Batch]:
-        """The batches for these positions in the stage's sequence of samples. Runs ahead, in other threads."""
-
-    @abstractmethod
-    def losses(self, **batches: Batch) -> dict[str, Tensor]:
-        """`loss`, a mean over the samples, and any other means worth logging."""
-
-    def before_step(self, step: int) -> None:  # noqa: B027
-        """For work on the whole data set between steps."""
-
-
 def train(stage: Stage, run: Path, checkpoint_path: Path, checkpoint_seconds: float) -> None:
-    student, schedule = stage.student, stage.schedule
-    device = next(student.parameters()).device
-    optimiser = build_optimiser(student, schedule)
-    # Needed for fp16 and exact otherwise. With fused AdamW it skips a non-finite update without a host sync.
+    device, optimiser = next(stage.network.parameters()).device, stage.build_optimiser()
+    # Needed for fp16 and exact otherwise. With a fused optimiser it skips a non-finite update without a host sync.
     scaler = torch.amp.GradScaler(device.type, init_scale=2.0**10)
-    checkpoint = Checkpoint(checkpoint_path, student, optimiser, scaler)
+    checkpoint = Checkpoint(checkpoint_path, stage.network, optimiser, scaler)
     if done := checkpoint.restore():
         say(f"Resuming {stage.name} after step {done}.")
+    steps, micro_batch = range(done, stage.steps), min(stage.micro_batch, -(-stage.batch // team.size()))
+    if device.type == "cuda" and steps:
+        stage.before_step(done)
+        micro_batch = fit_micro_batch(stage, micro_batch, device)
 
-    steps = range(done, stage.steps)
-    loaded = map_ahead(stage.load, (part for step in steps for part in _parts(step, schedule)), _LOADING_THREADS)
+    def parts(step: int) -> list[range]:
+        """This process's samples of the step, in micro-batches."""
+        mine = team.my_part(range(step * stage.batch, (step + 1) * stage.batch))
+        return [mine[start : start + micro_batch] for start in range(0, len(mine), micro_batch)]
+
+    objective = _Objective(stage, device)
+    # A stage need not use every weight, and drop path may skip a whole branch.
+    synced = DistributedDataParallel(objective, find_unused_parameters=True) if team.size() > 1 else objective
+    loaded = map_ahead(stage.load, (part for step in steps for part in parts(step)), _LOADING_THREADS)
     saved = logged = time.monotonic()
-    with closing(StageLog(run, stage.name, stage.steps, done)) as log:
+    with closing(StageLog(run, stage.name, stage.steps, done)) if team.is_lead() else nullcontext() as log:
         for step in track(steps, stage.name, stage.steps, done):
             stage.before_step(step)
-            lr = learning_rate(step, stage.steps, schedule)
-            for group in optimiser.param_groups:
-                group["lr"] = lr * group["scale"]
-
-            figures: dict[str, Tensor] = {}
-            for part in _parts(step, schedule):
-                batches = {name: batch.to(device) for name, batch in next(loaded).items()}
-                with autocast(device):
-                    losses = stage.losses(**batches)
-                share = len(part) / schedule.batch
-                scaler.scale(share * losses["loss"]).backward()
-                figures = {name: figures.get(name, 0) + share * value.detach() for name, value in losses.items()}
-            scaler.step(optimiser)
-            scaler.update()
-            optimiser.zero_grad()
-
+            figures = _accumulate(synced, scaler, loaded, [len(part) / stage.batch for part in parts(step)])
+            _update(stage, optimiser, scaler, lr := stage.learning_rate(step))
+            if not log:
+                continue
             log.add(step + 1, lr, figures)
             if (now := time.monotonic()) - logged > min(_LOG_SECONDS, checkpoint_seconds):
                 log.flush()
@@ -79,10 +59,46 @@ def train(stage: Stage, run: Path, checkpoint_path: Path, checkpoint_seconds: fl
                 if now - saved > checkpoint_seconds:
                     checkpoint.save(step + 1)
                     saved = time.monotonic()
-        log.flush()
+        if log:
+            log.flush()
 
 
-def _parts(step: int, schedule: Schedule) -> list[range]:
-    """The step's samples, in micro-batches."""
-    samples = range(step * schedule.batch, (step + 1) * schedule.batch)
-    return [samples[start : start + schedule.micro_batch] for start in range(0, len(samples), schedule.micro_batch)]
+class _Objective(nn.Module):
+    """A stage's losses as one forward pass, which is what DDP needs."""
+
+    def __init__(self, stage: Stage, device: torch.device) -> None:
+        super().__init__()
+        self.network, self._stage, self._device = stage.network, stage, device
+
+    def forward(self, batches: Mapping[str, Any]) -> dict[str, Tensor]:
+        on_device = {name: batch.to(self._device) for name, batch in batches.items()}
+        with autocast(self._device):
+            return self._stage.losses(**on_device)
+
+
+def _accumulate(
+    objective: nn.Module, scaler: torch.amp.GradScaler, loaded: Iterator[Mapping[str, Any]], shares: list[float]
+) -> dict[str, Tensor]:
+    """The gradient of the whole batch, of which each micro-batch is a share, and the batch's mean figures."""
+    sums = []
+    for number, share in enumerate(shares, start=1):
+        with (
+            objective.no_sync()
+            if isinstance(objective, DistributedDataParallel) and number < len(shares)
+            else nullcontext()
+        ):
+            losses = objective(next(loaded))
+            scaler.scale(team.size() * share * losses["loss"]).backward()  # DDP averages over processes
+        sums.append(share * torch.stack([value.detach().float() for value in losses.values()]))
+    return dict(zip(losses, team.total(torch.stack(sums).sum(dim=0)), strict=True))
+
+
+def _update(stage: Stage, optimiser: torch.optim.Optimizer, scaler: torch.amp.GradScaler, lr: float) -> None:
+    for group in optimiser.param_groups:
+        group["lr"] = lr * group["scale"]
+    if stage.max_gradient_norm:
+        scaler.unscale_(optimiser)
+        nn.utils.clip_grad_norm_(stage.network.parameters(), stage.max_gradient_norm)
+    scaler.step(optimiser)
+    scaler.update()
+    optimiser.zero_grad()

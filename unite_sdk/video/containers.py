@@ -5,6 +5,7 @@ So one pass over the packets, with no decoding, finds the real frames; a second 
 the packets that lead up to the wanted ones.
 """
 
+from array import array
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import lru_cache
@@ -24,16 +25,16 @@ from unite_sdk.video.truncation import is_cut_short
 
 MAX_FRAMES = 5_000_000  # 46 hours at 30 frames a second
 # No playlist format and no protocol but `file`: a video cannot make us open anything else.
-_OPEN_OPTIONS = {
-    "protocol_whitelist": "file",
-    "format_whitelist": "asf,avi,flv,gif,h264,hevc,ivf,m4v,matroska,mov,mpeg,mpegts,mpegvideo,mxf,ogg",
-}
+FORMATS = "asf,avi,flv,gif,h264,hevc,ivf,m4v,matroska,mov,mpeg,mpegts,mpegvideo,mxf,ogg"
+_OPEN_OPTIONS = {"protocol_whitelist": "file", "format_whitelist": FORMATS}
 # Before version 19, PyAV by default refuses a file whose title is not UTF-8.
-_LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 # The others, AVI above all, store decoding order only, so their frames are counted instead.
 _TIMESTAMPED_FORMATS = {"flv", "matroska", "mov", "mpegts"}
 _SEEKABLE_FORMATS = {"matroska", "mov"}
 _SEEK_DISTANCE = 100  # packets; fewer are quicker to read past
+_COUNTED_FRAMES = 3000  # beyond this, a file with no timestamps is entered at keyframes, to within a frame or two
+_REORDERED_FRAMES = 4
 
 
 class VideoFile:
@@ -44,35 +45,46 @@ class VideoFile:
         if path.stat().st_size == 0:
             raise ValueError("the file is empty")
         with self._open() as container:
-            stream = _picture_stream(container)
-            check_size(stream.codec_context.width or 1, stream.codec_context.height or 1)
+            stream = picture_stream(container)
+            width, height = stream.codec_context.width or 1, stream.codec_context.height or 1
+            check_size(width, height)
+            self.pixels = width * height
             self.pixel_aspect = Fraction(stream.sample_aspect_ratio or 1)
             self._index(container, stream)
 
-    def frames(self, numbers: Indices) -> Iterator[tuple[int, av.VideoFrame]]:
+    def frames(self, numbers: Indices, threads: int = 1) -> Iterator[tuple[int, av.VideoFrame]]:
         """Numbered frames in display order, among them those of the sorted `numbers`."""
         with self._open() as container:
-            stream = _picture_stream(container)
+            stream = picture_stream(container)
             decoder = stream.codec_context
-            decoder.thread_count = 1  # videos are decoded side by side
+            decoder.thread_count = threads
+            if threads > 1:
+                decoder.thread_type = "AUTO"
             decoder.options = {"max_pixels": str(MAX_PIXELS)}
             if self._timestamped:
                 for frame in self._decode_selectively(container, stream, numbers):
                     if frame.pts is not None and frame.pts >= self._stamps[0]:
                         yield int(np.searchsorted(self._stamps, frame.pts)), frame
+            elif len(self.times) > _COUNTED_FRAMES:
+                yield from self._count_from_keyframes(container, stream, numbers)
             else:
                 yield from enumerate(container.decode(stream))
 
+    def groups(self) -> tuple[Indices, Indices]:
+        """The numbers of the keyframes, and each frame's size in bytes, which is 0 for a keyframe."""
+        is_key = np.isin(self._packet_of_frame, self._keyframes)
+        return np.flatnonzero(is_key), np.where(is_key, 0, self._packet_bytes[self._packet_of_frame])
+
     def _open(self) -> InputContainer:
-        return av.open(str(self._path.absolute()), container_options=_OPEN_OPTIONS, **_LENIENT_TAGS)
+        return av.open(str(self._path.absolute()), container_options=_OPEN_OPTIONS, **LENIENT_TAGS)
 
     def _index(self, container: InputContainer, stream: VideoStream) -> None:
-        kind, rows, ends_in_damage = container.format.name.split(",")[0], [], False
+        kind, rows, ends_in_damage = container.format.name.split(",")[0], array("q"), False
         for packet in _packets(container, stream):
             ends_in_damage = packet.is_corrupt
             stamp = packet.dts if packet.pts is None else packet.pts
-            rows.append((stamp or 0, packet.is_keyframe, packet.is_discard))
-            if len(rows) > MAX_FRAMES:
+            rows.extend((stamp or 0, packet.is_keyframe, packet.is_discard, packet.size))
+            if len(rows) > 4 * MAX_FRAMES:
                 raise ValueError(f"it has more than the limit of {MAX_FRAMES:,} frames; split it")
         # A transport stream is a slice of a broadcast, and may end anywhere.
         if (ends_in_damage and kind != "mpegts") or is_cut_short(self._path, kind, stream):
@@ -80,12 +92,12 @@ class VideoFile:
         if not rows:
             raise ValueError("it has no frames")
 
-        stamps, is_key, is_discarded = np.array(rows, dtype=np.int64).T
+        stamps, is_key, is_discarded, self._packet_bytes = np.frombuffer(rows, np.int64).reshape(-1, 4).T
         is_key[0] |= not is_key.any()
         self._keyframes = np.flatnonzero(is_key)
         self._keyframe_stamps = np.maximum.accumulate(stamps[self._keyframes])
         # What precedes the first keyframe cannot be decoded; what an edit list trims is decoded but not shown.
-        shown = np.flatnonzero(~is_discarded.astype(bool) & (np.arange(len(rows)) >= self._keyframes[0]))
+        shown = np.flatnonzero(~is_discarded.astype(bool) & (np.arange(len(stamps)) >= self._keyframes[0]))
         # A recording joined from pieces restarts its clock, and then only counting finds its frames.
         has_clock = len(np.unique(stamps[shown])) == len(shown) and _never_restarts(stamps[self._keyframes])
         self._timestamped = has_clock and kind in _TIMESTAMPED_FORMATS
@@ -106,7 +118,9 @@ class VideoFile:
     ) -> Iterator[av.VideoFrame]:
         decoder, wanted = stream.codec_context, set(self._packet_of_frame[numbers].tolist())
         packets, position = _packets(container, stream), 0
-        for first, last in self._stretches(numbers):
+        # By time, since a frame stored after a keyframe but shown before it needs the keyframe before.
+        keyframes = self._keyframes[np.searchsorted(self._keyframe_stamps, self._stamps[numbers], "right") - 1]
+        for first, last in _stretches(keyframes, self._packet_of_frame[numbers]):
             if self._can_seek and first - position > _SEEK_DISTANCE:
                 packets, position = self._seek(container, stream, first)
             for number, packet in enumerate(islice(packets, first - position, last + 1 - position), start=first):
@@ -117,17 +131,17 @@ class VideoFile:
             decoder.flush_buffers()
             position = last + 1
 
-    def _stretches(self, numbers: Indices) -> list[list[int]]:
-        """The first and last packet of each unbroken run that leads from a keyframe to wanted frames."""
-        # By time, since a frame stored after a keyframe but shown before it needs the keyframe before.
-        keyframes = self._keyframes[np.searchsorted(self._keyframe_stamps, self._stamps[numbers], "right") - 1]
-        stretches: list[list[int]] = []
-        for first, last in zip(keyframes.tolist(), self._packet_of_frame[numbers].tolist(), strict=True):
-            if stretches and first <= stretches[-1][1] + 1:
-                stretches[-1][1] = max(stretches[-1][1], last)
-            else:
-                stretches.append([first, last])
-        return stretches
+    def _count_from_keyframes(
+        self, container: InputContainer, stream: VideoStream, numbers: Indices
+    ) -> Iterator[tuple[int, av.VideoFrame]]:
+        decoder, wanted = stream.codec_context, numbers + self._keyframes[0]
+        keyframes = self._keyframes[np.searchsorted(self._keyframes, wanted, "right") - 1]
+        packets, position = _packets(container, stream), 0
+        for first, last in _stretches(keyframes, wanted + _REORDERED_FRAMES):
+            stretch = chain(islice(packets, first - position, last + 1 - position), [None])
+            yield from enumerate(chain.from_iterable(map(decoder.decode, stretch)), first - int(self._keyframes[0]))
+            decoder.flush_buffers()
+            position = last + 1
 
     def _seek(self, container: InputContainer, stream: VideoStream, goal: int) -> tuple[Iterator[av.Packet], int]:
         """Packets from the `goal`-th or an earlier one, and that one's number. Seeks miss, so each is checked."""
@@ -150,6 +164,17 @@ def _indexed(path: Path, stamp: str) -> VideoFile:
     return VideoFile(path)
 
 
+def _stretches(keyframes: Indices, wanted: Indices) -> list[list[int]]:
+    """The first and last packet of each unbroken run that leads from keyframes to their wanted packets."""
+    stretches: list[list[int]] = []
+    for first, last in zip(keyframes.tolist(), wanted.tolist(), strict=True):
+        if stretches and first <= stretches[-1][1] + 1:
+            stretches[-1][1] = max(stretches[-1][1], last)
+        else:
+            stretches.append([first, last])
+    return stretches
+
+
 def _packets(container: InputContainer, stream: VideoStream) -> Iterator[av.Packet]:
     return (packet for packet in container.demux(stream) if packet.size)
 
@@ -158,7 +183,7 @@ def _never_restarts(stamps: Indices) -> bool:
     return bool((np.diff(stamps) > 0).all())
 
 
-def _picture_stream(container: InputContainer) -> VideoStream:
+def picture_stream(container: InputContainer) -> VideoStream:
     stream = container.streams.best("video")
     if not isinstance(stream, VideoStream) or stream.disposition & av.stream.Disposition.attached_pic:
         raise ValueError("it has no picture")

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 VIDEO_SUFFIXES = frozenset(
@@ -12,6 +13,7 @@ VIDEO_SUFFIXES = frozenset(
 IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 _DIGEST_BYTES = 1 << 16
+FRAME_FOLDER_RATE = 30
 
 
 @dataclass(frozen=True)
@@ -32,14 +34,17 @@ class Video:
 
     def stamp(self) -> str:
         """Differs after any write to the video, even one that keeps its size and modification time."""
-        writes = [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in map(Path.stat, self.files())]
+        files = self.files()
+        if len(files) > 1 and self.end:
+            files = files[int((self.start or 0) * FRAME_FOLDER_RATE) : int(self.end * FRAME_FOLDER_RATE) + 1]
+        writes = [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in map(Path.stat, files)]
         return repr((self.path.resolve(), self.start, self.end, writes))
 
     def digest(self) -> str:
         """The same for every copy of the video. Reads only each end of it."""
         files = self.files()
         digest = hashlib.sha256(repr((self.start, self.end, len(files))).encode())
-        for path in files[:1] + files[1:][-1:]:
+        for path in dict.fromkeys(files[:1] + files[-1:]):
             size = path.stat().st_size
             with path.open("rb") as file:
                 digest.update(b"%d " % size + file.read(_DIGEST_BYTES))
@@ -60,6 +65,11 @@ def natural_order(name: str) -> list[str | int]:
 
 def numbered_frames(folder: Path) -> list[Path]:
     """The folder's longest series of pictures whose names differ only in their numbers, in order."""
+    return _numbered_frames(folder, folder.absolute(), folder.stat().st_ctime_ns)
+
+
+@lru_cache(4)  # a list may cut hundreds of clips from a folder of 100,000 frames
+def _numbered_frames(folder: Path, place: Path, changed: int) -> list[Path]:
     series: dict[str, list[Path]] = {}
     for path in sorted(folder.iterdir(), key=lambda path: natural_order(path.name)):
         if path.suffix.lower() in IMAGE_SUFFIXES and not is_clutter(path.name):

@@ -14,6 +14,8 @@ MAX_LIST_BYTES = 256 << 20
 _HEADINGS = {
     "path": {"path", "video", "file", "filename", "filepath", "videopath", "clip"},
     "label": {"label", "class", "classname", "action", "category"},
+    "verb": {"verb"},
+    "noun": {"noun"},
     "start": {"start", "starttime", "timestart", "startseconds"},
     "end": {"end", "endtime", "timeend", "endseconds", "stop"},
 }
@@ -32,23 +34,23 @@ class Row:
         return self.cells[column] if column is not None and column < len(self.cells) else ""
 
 
-def read_list(path: Path, labelled: bool) -> list[tuple[Video, str]]:
+def read_list(path: Path, labelled: bool, label_column: str = "label") -> list[tuple[Video, str]]:
     """The list's videos and labels. Unless `labelled`, labels are not read and come back empty."""
     rows = _split_rows(path, read_text(path))
     columns, rows = _columns_from_header(path, rows) or (_columns_from_content(path, rows), rows)
-    if labelled and "label" not in columns:
+    if labelled and label_column not in columns:
         raise UniteError(f"{path} has no label column. Give it a header row, such as `path,label`.")
 
     labels: dict[Video, str] = {}
     for row in rows:
         where = f"{path}, line {row.line}"
-        name, label = row.cell(columns["path"]), row.cell(columns["label"]) if labelled else ""
+        name, label = row.cell(columns["path"]), row.cell(columns[label_column]) if labelled else ""
         if not name or (labelled and not label):
             raise UniteError(f"{where}: the {'label' if name else 'path'} is missing. Add it, or remove the row.")
         if "\n" in name + label:
             raise UniteError(f"{where}: a cell runs over several lines. Is a quote left open?")
         label = re.sub(r"^(\d+)\.0$", r"\1", label)  # as pandas writes whole numbers
-        start, end = (_seconds(row.cell(columns.get(edge)), where) for edge in ("start", "end"))
+        start, end = (parse_seconds(row.cell(columns.get(edge)), where) for edge in ("start", "end"))
         if end is not None and end <= (start or 0):
             raise UniteError(f"{where}: the clip ends at {end:g} s, which is not after its start.")
         video = Video(_locate(path, name), start, end)
@@ -57,7 +59,17 @@ def read_list(path: Path, labelled: bool) -> list[tuple[Video, str]]:
     return list(labels.items())
 
 
+def has_columns(path: Path, *headings: str) -> bool:
+    """Whether one of the first rows holds all of these, whatever their case and punctuation."""
+    if path.suffix.lower() in VIDEO_SUFFIXES:
+        return False
+    lines = read_text(path).lower().replace("_", "").split("\n", _SAMPLE_ROWS)[:_SAMPLE_ROWS]
+    return any(set(headings) <= set(re.split(r'[\s,;|"]+', line)) for line in lines)
+
+
 def read_text(path: Path) -> str:
+    if not path.is_file():
+        raise UniteError(f"{path} is not a file. Check the path.")
     if path.stat().st_size > MAX_LIST_BYTES:
         raise UniteError(f"{path} is larger than the {MAX_LIST_BYTES >> 20} MiB that a list may be. Is it a list?")
     try:
@@ -164,7 +176,7 @@ def _columns_from_content(path: Path, rows: list[Row]) -> dict[str, int]:
     )
 
 
-def _seconds(cell: str, where: str) -> float | None:
+def parse_seconds(cell: str, where: str) -> float | None:
     if not cell:
         return None
     if not _TIME.fullmatch(cell) or re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):  # 1,234 has two readings

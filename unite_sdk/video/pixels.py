@@ -1,5 +1,6 @@
 """The one resizer: a decoded frame to an upright, proportioned RGB array."""
 
+from collections.abc import Iterable
 from fractions import Fraction
 from typing import Final
 
@@ -41,6 +42,11 @@ class Resizer:
         # One thread: videos are decoded side by side, and a threaded scaler hangs in a forked process.
         rgb = self._reformatter.reformat(frame, *self._stored_size, "rgb24", interpolation=_SWSCALE_FLAGS, threads=1)
         return np.rot90(rgb.to_ndarray(), self._quarter_turns).astype(np.uint8, copy=False)
+
+
+def resize_arrays(frames: Iterable[Pixels], short_side: int) -> Pixels:
+    resize = Resizer(short_side)
+    return np.stack([resize(VideoFrame.from_ndarray(np.ascontiguousarray(frame), "rgb24")) for frame in frames])
 
 
 def check_size(width: int, height: int) -> None:

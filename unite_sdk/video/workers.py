@@ -12,8 +12,11 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
+from types import GeneratorType
 from typing import Any, TypeVar
 
 from unite_sdk.errors import VideoError
@@ -25,35 +28,62 @@ Result = TypeVar("Result")
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 PATIENCE_SECONDS = 60.0
 _SLOWEST_BYTES_PER_SECOND = 100_000
-_START = "import sys; sys.path[:] = sys.argv[1:]; from unite_sdk.video.workers import serve; serve()"
-_idle: dict[int, queue.LifoQueue[subprocess.Popen[bytes]]] = {}  # by process id: a fork must start its own
+_TURN_SECONDS = 2.0
+_START = "import sys; sys.path[:] = sys.argv[1:]; import av, numpy, unite_sdk.video.workers as w; w.serve()"
+_time_limit: ContextVar[float | None] = ContextVar("time_limit", default=None)
+
+
+@contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    """For strangers' videos: a decoder gets this long, and a slow one soon stops holding up the others."""
+    token = _time_limit.set(seconds)
+    try:
+        yield
+    finally:
+        _time_limit.reset(token)
 
 
 def isolated(function: Callable[..., Result], video: Video, *arguments: Any) -> Result:
-    """`function(video, *arguments)`, run in a helper process."""
-    idle = _idle.setdefault(os.getpid(), queue.LifoQueue())
-    worker = _take(idle)
-    assert worker.stdin and worker.stdout
-    limit = PATIENCE_SECONDS + _size(video) / _SLOWEST_BYTES_PER_SECOND
-    watchdog = threading.Timer(limit, worker.kill)
-    watchdog.daemon = True
-    watchdog.start()
+    """`function(video, *arguments)`, run in a helper process. At most one call per core runs at a time."""
+    pool = _pool(os.getpid())
+    pool.turns.acquire()
+    turn = threading.Lock()
+
+    def end_turn() -> None:
+        if turn.acquire(blocking=False):
+            pool.turns.release()
+
     try:
-        pickle.dump((Path.cwd(), function, (video, *arguments)), worker.stdin)
-        worker.stdin.flush()
-        result = pickle.load(worker.stdout)
-    except (EOFError, BrokenPipeError, pickle.UnpicklingError):
-        worker.kill()
-        watchdog.join(0.05)
-        worker.communicate()
-        reason = "crashed" if watchdog.is_alive() else f"hung, and was stopped after {limit:.0f} s"
-        raise VideoError(video, f"the decoder {reason}") from None
+        helper = pool.take()
+        helper.send(function, video, *arguments)
+        result = helper.receive(video, when_slow=end_turn)
+        pool.put(helper)
     finally:
-        watchdog.cancel()
-    idle.put(worker)
+        end_turn()
     if isinstance(result, Exception):
         raise result
     return result
+
+
+def isolated_stream(function: Callable[..., Iterator[Item]], source: object, *arguments: Any) -> Iterator[Item]:
+    """The items of the generator `function(source, *arguments)`, made in a helper process as they are taken."""
+    pool = _pool(os.getpid())
+    helper, ended = pool.take(), False
+    try:
+        helper.send(function, source, *arguments)
+        while not isinstance(item := helper.receive(source), Exception):
+            yield item
+        ended = True
+        if not isinstance(item, StopIteration):
+            raise item
+    finally:
+        (pool.put if ended else _Helper.stop)(helper)
+
+
+def start_helper() -> None:
+    """Let a helper import its libraries while the caller does something else."""
+    pool = _pool(os.getpid())
+    pool.put(pool.take())
 
 
 def map_ahead(function: Callable[[Item], Result], items: Iterable[Item], threads: int = CORES) -> Iterator[Result]:
@@ -63,7 +93,7 @@ def map_ahead(function: Callable[[Item], Result], items: Iterable[Item], threads
     try:
         for item in items:
             pending.append(pool.submit(function, item))
-            if len(pending) > 2 * threads:
+            while pending and (len(pending) > 2 * threads or pending[0].done()):
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
@@ -75,35 +105,99 @@ def serve() -> None:
     """A helper's whole life. It ends when the parent does, however the parent ends."""
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # nothing that a library prints may reach the pipe
+
+    def answer(value: object) -> None:
+        pickle.dump(value, answers, protocol=5)
+        answers.flush()
+
     with suppress(EOFError, BrokenPipeError):
         while True:
             folder, function, arguments = pickle.load(sys.stdin.buffer)
             try:
                 os.chdir(folder)
                 result = function(*arguments)
+                if isinstance(result, GeneratorType):
+                    for item in result:
+                        answer(item)
+                    result = StopIteration()
             except Exception as error:
                 result = error
-            pickle.dump(result, answers, protocol=5)
-            answers.flush()
+            answer(result)
     os._exit(0)
 
 
-def _take(idle: queue.LifoQueue[subprocess.Popen[bytes]]) -> subprocess.Popen[bytes]:
-    with suppress(queue.Empty):
-        while (worker := idle.get_nowait()).poll() is not None:
-            worker.communicate()
-        return worker
-    return subprocess.Popen(
-        [sys.executable, "-c", _START, *sys.path],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
-        start_new_session=True,  # Ctrl-C is the parent's to handle
-    )
+class _Helper:
+    def __init__(self) -> None:
+        self.process = subprocess.Popen(
+            [sys.executable, "-c", _START, *sys.path],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+            start_new_session=True,  # Ctrl-C is the parent's to handle
+        )
+
+    def send(self, function: Callable[..., object], *arguments: Any) -> None:
+        assert self.process.stdin
+        with suppress(BrokenPipeError):  # `receive` reports it
+            pickle.dump((Path.cwd(), function, arguments), self.process.stdin)
+            self.process.stdin.flush()
+
+    def receive(self, source: object, when_slow: Callable[[], None] = lambda: None) -> Any:
+        assert self.process.stdout
+        strict, answered, hung = _time_limit.get(), threading.Event(), threading.Event()
+        limit = strict or PATIENCE_SECONDS + _size(source) / _SLOWEST_BYTES_PER_SECOND
+
+        def watch() -> None:
+            first = min(_TURN_SECONDS, limit) if strict else 0
+            if strict and not answered.wait(first):
+                when_slow()
+            if not answered.wait(limit - first):
+                hung.set()
+                self.process.kill()
+
+        threading.Thread(target=watch, daemon=True).start()
+        try:
+            return pickle.load(self.process.stdout)
+        except (EOFError, pickle.UnpicklingError):
+            self.stop()
+            reason = f"hung, and was stopped after {limit:.0f} s" if hung.is_set() else "crashed"
+            raise VideoError(source, f"the decoder {reason}") from None
+        finally:
+            answered.set()
+
+    def stop(self) -> None:
+        self.process.kill()
+        with suppress(ValueError):  # already stopped
+            self.process.communicate()
 
 
-def _size(video: Video) -> int:
+class _Pool:
+    def __init__(self) -> None:
+        self.turns = threading.Semaphore(CORES)
+        self._idle: queue.LifoQueue[_Helper] = queue.LifoQueue(2 * CORES)
+
+    def take(self) -> _Helper:
+        with suppress(queue.Empty):
+            while (helper := self._idle.get_nowait()).process.poll() is not None:
+                helper.stop()
+            return helper
+        return _Helper()
+
+    def put(self, helper: _Helper) -> None:
+        try:
+            self._idle.put_nowait(helper)
+        except queue.Full:
+            helper.stop()
+
+
+@cache
+def _pool(process_id: int) -> _Pool:
+    """A forked process must start its own."""
+    return _Pool()
+
+
+def _size(source: object) -> int:
     try:
-        return video.path.stat().st_size
+        return source.path.stat().st_size if isinstance(source, Video) else 0
     except OSError:
         return 0  # the decoder will say what is wrong

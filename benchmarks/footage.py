@@ -1,0 +1,104 @@
+"""Measure the `cpu` preset on long, mostly idle recordings: python benchmarks/footage.py DATA [CASE...]
+
+DATA is as for `accuracy.py`, whose `defaults` case is the trimmed yardstick. The idle time is simulated.
+"""
+
+import csv
+import threading
+import time
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+
+import accuracy
+from cases import recorded, run_cases
+from memory import peak_mb
+from recordings import Idle, frames_of, write_looped, write_recording
+from streaming import Camera
+from unite_sdk import Adapter, Predictor
+from unite_sdk.data.cache import CachedVideo
+from unite_sdk.data.footage import cut_recordings
+from unite_sdk.encode import write_video
+from unite_sdk.presets import cpu
+from unite_sdk.video.identity import Video
+
+_FILES = 4
+_STREAMS, _STREAM_SECONDS = 8, 45
+
+
+def joined(rows: accuracy.Rows, folder: Path) -> Path:
+    """Two cameras' recordings of the clips in shuffled order, and the list of their events."""
+    if not (listed := folder.with_suffix(".csv")).exists():
+        order, events = np.random.default_rng(0).permutation(len(rows)), []
+        for number, part in enumerate(np.array_split(order, _FILES)):
+            path = folder.absolute() / f"camera-{number % 2}/{number}.mp4"
+            events += write_recording(path, [rows[index] for index in part], seed=number)
+        with listed.open("w", newline="") as file:
+            csv.writer(file).writerows([("path", "start", "end", "label"), *events])
+    return listed
+
+
+def adapt(data: Path, out: Path) -> dict[str, Any]:
+    trimmed = recorded("defaults", accuracy.CASES["defaults"], data, out.parent)
+    joined(accuracy.rows_of(data / "target_labels.csv"), out / "target")
+    run = Adapter(data / "source", out / "target", out / "run", preset="cpu", settings=accuracy.ONE_VIEW).fit()
+    top1 = Predictor(run, "onnx").evaluate(out.parent / "defaults/scored.tsv").top1
+    return {"top1": top1, "trimmed_top1": trimmed["top1"]} | run.report["footage"]
+
+
+def events(data: Path, out: Path) -> dict[str, Any]:
+    predictor, listed = (
+        Predictor(out.parent / "adapt/run", "onnx"),
+        joined(accuracy.rows_of(data / "test"), out / "test"),
+    )
+    started = time.monotonic()
+    result = asdict(predictor.evaluate_events(listed))
+    result |= {"seconds": time.monotonic() - started, "trimmed_top1": predictor.evaluate(data / "test").top1}
+    return {key: value for key, value in result.items() if key != "per_class"}
+
+
+def scan(data: Path, out: Path) -> dict[str, Any]:
+    """Decoding is timed on six minutes and multiplied by ten: the hour repeats the same packets."""
+    action = frames_of(accuracy.rows_of(data / "test")[0][0]).repeat(5, axis=1).repeat(6, axis=2)[:, :1080]
+    idle = Idle(action.shape[1:], np.random.default_rng(0))
+    frames = (frame for part in (idle.hold(action[0], 300 - len(action)), action) for frame in part)
+    write_video(out / "piece.mp4", frames, 30, preset="veryfast", g="60", crf="28", threads="0")
+    windowing, result = Predictor(out.parent / "adapt/run", "onnx").manifest.windowing, {}
+    for minutes in (60, 6):
+        path = write_looped(out / f"{minutes}.mp4", out / "piece.mp4", 60 * minutes)
+        recording, started = CachedVideo(Video(path), path, 0, 60 * minutes, (0, 0)), time.monotonic()
+        with peak_mb() as peak:
+            windows = len(cut_recordings([recording], windowing, cpu().footage.max_windows).active)
+        result[f"{minutes}_minutes"] = {"seconds": time.monotonic() - started, "windows": windows, "peak_mb": peak[0]}
+    with av.open(str(path)) as container:
+        container.streams.video[0].codec_context.thread_type, started = "AUTO", time.monotonic()
+        Counter(frame.width for frame in container.decode(video=0))
+    return result | {"decoding_an_hour_seconds": 10 * (time.monotonic() - started)}
+
+
+def streams(data: Path, out: Path) -> dict[str, Any]:
+    """All play the same recording, so all but the one that is cut should report the same actions."""
+    predictor = Predictor(out.parent / "adapt/run", "onnx")
+    cameras = {f"camera-{n}": Camera(out.parent / "events/test/camera-0/0.mp4") for n in range(_STREAMS)}
+    for delay, is_up in ((10, False), (20, True)):
+        threading.Timer(delay, setattr, (cameras["camera-0"], "is_up", is_up)).start()
+    for camera in cameras.values():
+        threading.Timer(_STREAM_SECONDS, camera.close).start()
+    found, started = {name: {"actions": [], "outages": 0, "dropped": 0} for name in cameras}, time.monotonic()
+    with peak_mb() as peak:
+        for segment in predictor.watch({name: camera.url for name, camera in cameras.items()}):
+            if time.monotonic() - started > _STREAM_SECONDS:
+                break
+            mine = found[segment.source]
+            mine["actions"] += [segment.label] if segment.kind == "start" else []
+            mine["outages"] += segment.kind == "outage" and segment.end is None
+            mine["dropped"] = segment.dropped
+    return {"cameras": found, "peak_mb": peak[0]}
+
+
+if __name__ == "__main__":
+    run_cases(__doc__, {"adapt": adapt, "events": events, "scan": scan, "streams": streams}, Path("runs/accuracy"))

@@ -1,0 +1,125 @@
+"""Time each stage from video files beside the authors' way of training: python benchmarks/training.py [--quick]
+
+`base` on a GPU, or with `--quick` the `cpu` preset. Our rates include the work that is done once, at its share of a
+real run: filling the cache, and the teacher's and each round's scoring. `--whole` times a real run instead.
+"""
+
+import argparse
+import json
+import os
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from as_the_authors import Authors
+from synthetic import linked, write_panning, write_random_clip
+from unite_sdk import Adapter
+from unite_sdk.adapter import STAGES
+from unite_sdk.config import Config
+from unite_sdk.data.cache import FrameCache
+from unite_sdk.data.dataset import Dataset, Listing
+from unite_sdk.models.build import architectures
+from unite_sdk.stages.job import Job
+from unite_sdk.stages.scoring import score_student
+from unite_sdk.training.estimate import matrix_rate, stage_flops
+from unite_sdk.training.loop import train
+
+
+def now() -> float:
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+    return time.perf_counter()
+
+
+def seconds(work: Callable[[], object]) -> float:
+    started = now()
+    work()
+    return now() - started
+
+
+def our_step_seconds(job: Job, name: str, warm_steps: int, steps: int, folder: Path) -> tuple[float, float]:
+    """Seconds a step, and those of the warm-up. Stage 3 is timed in its middle round."""
+    stage, began, started = STAGES[name](job), now(), 0.0
+    stage.before_step(stage.steps // 2)
+
+    def start_the_clock(step: int) -> None:
+        nonlocal started
+        started = now() if step == warm_steps else started
+
+    stage.steps, stage.before_step = warm_steps + steps, start_the_clock
+    train(stage, folder, folder / "progress", float("inf"))
+    return (now() - started) / steps, started - began
+
+
+def compare(adapter: Adapter, run_videos: int, steps: int, folder: Path) -> dict[str, Any]:
+    config: Config = adapter.config
+    listing, warm_steps, device = Listing.find(adapter.source, adapter.target), max(steps // 4, 1), adapter.device
+    filling = seconds(lambda: Dataset(listing, FrameCache(**config.cache.model_dump()))) / len(
+        listing.source + listing.target
+    )
+    data = Dataset(listing, FrameCache(**config.cache.model_dump()))
+    job = Job.prepare(config, data, device, folder / "checkpoints")
+    teacher = seconds(lambda: job.scorer.teacher) / len(data.target)
+    student = seconds(lambda: score_student(job.networks.student, job.domains.target, "Scoring")) / len(data.target)
+    once = {"distill": filling, "finetune": filling, "selftrain": teacher + (config.selftrain.rounds + 1) * student}
+    if config.compile:
+        job.networks.compile()
+
+    stages, flops = {}, stage_flops(config, *architectures(config))
+    for name in config.stages:
+        schedule, (step, warm_up) = getattr(config, name), our_step_seconds(job, name, warm_steps, steps, folder)
+        total = schedule.total_steps(run_videos) * step + run_videos * once[name] + warm_up * bool(config.compile)
+        clips = schedule.total_steps(run_videos) * schedule.batch
+        stages[name] = {
+            "clips": clips,
+            "clips_per_s": clips / total,
+            "share_of_matrix_rate": schedule.batch * flops[name] / step / matrix_rate(device),
+        }
+
+    authors = Authors(
+        Job.prepare(config, data, device, folder / "checkpoints"), [video.path for video in listing.target]
+    )
+    for name, row in stages.items():
+        row["baseline_clips_per_s"] = authors.clips_per_second(name, warm_steps, steps)
+        row["speedup"] = row["clips_per_s"] / row["baseline_clips_per_s"]
+    ours, theirs = (
+        sum(row["clips"] / row[rate] for row in stages.values()) for rate in ("clips_per_s", "baseline_clips_per_s")
+    )
+    return {"stages": stages, "projected_run": {"seconds": ours, "baseline_seconds": theirs, "speedup": theirs / ours}}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true")
+    parser.add_argument("--compile", action="store_true")
+    parser.add_argument("--whole", action="store_true")
+    parser.add_argument("--json", action="store_true")
+    arguments = parser.parse_args()
+    is_quick = arguments.quick or not torch.cuda.is_available()
+    run_videos = 160 if is_quick else 1000
+    count = run_videos if arguments.whole else 20 if is_quick else 160
+    with tempfile.TemporaryDirectory() as name:
+        folder, os.environ["UNITE_CACHE"] = Path(name), name
+        video = write_panning(folder / "video.mp4", 320, 240)
+        settings = {"teacher": write_random_clip(folder / "clip", 32 if is_quick else 16), "describe_classes": False}
+        adapter = Adapter(
+            linked(video, folder / "source", count, in_classes=True),
+            linked(video, folder / "target", count),
+            folder / "run",
+            preset="cpu" if is_quick else "base",
+            settings=settings | {"compile": arguments.compile or None},
+        )
+        result = (
+            {"seconds": seconds(adapter.fit)}
+            if arguments.whole
+            else compare(adapter, run_videos, 5 if is_quick else 12, folder)
+        )
+    print(json.dumps(result, indent=None if arguments.json else 2))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,13 @@
+# From the repository's root: docker build -f export/cuda.Dockerfile -t unite .
+FROM nvidia/cuda:13.0.1-cudnn-runtime-ubuntu24.04
+# hadolint ignore=DL3008
+RUN apt-get update && apt-get install -y --no-install-recommends python3-venv && rm -rf /var/lib/apt/lists/*
+COPY unite_sdk /src/unite_sdk
+COPY export /src/export
+# hadolint ignore=DL3013
+RUN python3 -m venv /opt/unite && /opt/unite/bin/pip install --no-cache-dir "/src/export[tensorrt]" \
+    && useradd --create-home --uid 10001 unite
+USER 10001
+EXPOSE 8000
+ENTRYPOINT ["/opt/unite/bin/unite"]
+CMD ["serve", "/model", "--host", "0.0.0.0"]

@@ -1,0 +1,95 @@
+import json
+import subprocess
+import sys
+
+import httpx
+import numpy as np
+import pytest
+import torch
+import yaml
+from PIL import Image
+
+import footage
+import kitchen
+import tiny
+from server import serving
+from unite_sdk import HandCentricAdapter, Predictor, UniteError
+from unite_sdk.handcentric.detector import hands_region
+from unite_sdk.models.backend import load_network
+from unite_sdk.runtime.manifest import ModelFolder
+from unite_sdk.runtime.tensorrt.build import build_engine
+
+
+@pytest.fixture(scope="module")
+def with_detector(domains, tmp_path_factory):
+    """Class folders, flow and a trained detector."""
+    root, rng = tmp_path_factory.mktemp("hands"), np.random.default_rng(0)
+    Image.fromarray(footage.sliding_square(True, rng)[0]).save(root / "a.png")
+    (root / "hands.csv").write_text("path,xmin,ymin,xmax,ymax\na.png,8,8,30,30\na.png,30,10,60,40\n")
+    places = domains / "source", domains / "target", root / "run"
+    return HandCentricAdapter(
+        *places, hands=root / "hands.csv", eval=domains / "source", preset="cpu", settings=tiny.hand_settings()
+    ).fit()
+
+
+def test_the_export_gives_pytorchs_answers_and_the_reports_accuracy(with_detector, domains):
+    exported, reference = (Predictor(with_detector, backend, "cpu") for backend in ("onnx", "torch"))
+    blank = np.zeros((8, 48, 48, 3), np.uint8)
+    for video in (domains / "test/left/0.mp4", blank):
+        assert exported.predict(video).probabilities == pytest.approx(reference.predict(video).probabilities, abs=1e-3)
+    detector = load_network(ModelFolder.open(with_detector)).student.extractor.detector
+    assert hands_region(detector, torch.zeros(1, 3, 48, 48)).tolist() == [[0, 0, 48, 48]]
+    assert exported.evaluate(domains / "source").top1 == with_detector.report["accuracy"]["adapted"] == 100
+
+
+def test_it_predicts_without_pytorch_and_is_served(with_detector, domains):
+    clip = domains / "source/left/0.mp4"
+    code = (
+        "import sys, unite_sdk as u; print(u.Predictor(sys.argv[1]).predict(sys.argv[2]).label, 'torch' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code, with_detector, clip]) == b"left False\n"
+    with serving(with_detector.path) as (url, _):
+        assert httpx.post(f"{url}/predict", files={"file": clip.read_bytes()}).json()["label"] == "left"
+
+
+def test_tensorrt_builds_it(with_detector, tmp_path):
+    pytest.importorskip("tensorrt_rtx")
+    model = ModelFolder.open(with_detector)
+    assert len(build_engine(model.path / "model.onnx", model.manifest, tmp_path / "timings")) > 10_000
+
+
+def test_verbs_nouns_and_given_boxes_one_step_at_a_time(unite, tmp_path, monkeypatch):
+    kitchen.write_kitchens(tmp_path, {"source": 16, "target": 4, "test": 4})
+    monkeypatch.chdir(tmp_path)
+    shorter = {"flow": "none", "tsm.steps": 2, "ta3n.steps": 2, "tsm.optimiser": "sgd", "tsm.partial_norm": True}
+    (tmp_path / "tiny.yaml").write_text(yaml.safe_dump(tiny.hand_settings() | shorter, sort_keys=False))
+    command = [
+        "handcentric",
+        "adapt",
+        "--source",
+        "source.csv",
+        "--target",
+        "target.csv",
+        "--boxes",
+        "boxes.csv",
+        "--config",
+        "tiny.yaml",
+        "--preset",
+        "cpu",
+        "--out",
+        "run",
+    ]
+    assert "extractors has not been run" in unite(*command, "--steps", "align")[2]
+    assert unite(*command, "--steps", "extractors")[0] == 0
+    status, _, messages = unite(*command, "--eval", "test.csv")
+    assert (status, "tsm-rgb" in messages) == (0, False)
+
+    with pytest.raises(UniteError, match="--boxes"):
+        Predictor("run")
+    verb, _, noun = Predictor("run", boxes="boxes.csv").predict("test/0.mp4").label.rpartition(" ")
+    assert (verb in kitchen.VERBS, noun in kitchen.NOUNS) == (True, True)
+    result = json.loads(unite("evaluate", "run", "test.csv", "--boxes", "boxes.csv", "--json")[1])
+    assert list(result) == ["videos", "unreadable", "verb", "noun", "action"]
+    extractor, frames = load_network(ModelFolder.open("run")).student.extractor, torch.zeros(2, 4, 48, 48)
+    frames[0, 3, 5:20, 10:40] = 1
+    assert extractor._regions(frames).tolist() == [[10, 5, 40, 20], [0, 0, 48, 48]]

@@ -1,0 +1,11 @@
+import json
+
+
+def test_bench_times_each_back_end(finished_run, domains, unite):
+    status, output, _ = unite("bench", finished_run, domains / "test", "--seconds", "0.2", "--device", "cpu", "--json")
+    speeds = json.loads(output)["backends"]
+    assert (status, list(speeds)) == (0, ["onnx", "torch"])
+    for speed in speeds.values():
+        assert 0 < speed["model_ms"] < speed["median_ms"] <= speed["p99_ms"]
+        assert speed["mean_views"] == 9
+    assert speeds["onnx"]["peak_memory_mb"] < speeds["torch"]["peak_memory_mb"]

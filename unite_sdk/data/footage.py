@@ -1,0 +1,87 @@
+"""Cut a target's long recordings into a bounded, varied set of windows like the source's clips."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain, zip_longest
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from unite_sdk.data.cache import CachedVideo, FrameCache
+from unite_sdk.errors import VideoError
+from unite_sdk.progress import track
+from unite_sdk.training import team
+from unite_sdk.video.activity import IDLE_BELOW, clip_activity
+from unite_sdk.video.identity import Video
+from unite_sdk.video.recordings import Window, Windowing, find_windows
+from unite_sdk.video.sampling import even_positions
+from unite_sdk.video.workers import CORES, isolated, map_ahead
+
+Item = TypeVar("Item")
+
+_SHORTEST_WINDOW, _SHORTEST_RECORDING = 0.1, 12
+_RECORDING_CLIPS = 5
+_MEASURED_PER_CLASS = 8
+_SCANNED_PER_WINDOW = 20  # enough to fill the set when a twentieth of the time is active
+_FREE_PIXELS = 1e10  # over all recordings: an hour of 240p, or three minutes of 1080p
+
+
+@dataclass(frozen=True)
+class Cut:
+    active: list[Video]
+    idle: list[Video]
+    unreadable: dict[Video, VideoError]
+
+
+def measure_windowing(by_class: Sequence[Sequence[CachedVideo]], cache: FrameCache, steps: int) -> Windowing:
+    """From the source's clips of each action. Stillness means idle only if every action clearly moves."""
+    lengths = [video.seconds for videos in by_class for video in videos]
+    typical, longer = np.quantile(lengths, [0.5, 0.95]).tolist()
+
+    def activity(videos: Sequence[CachedVideo]) -> float:
+        sample = [videos[index] for index in even_positions(len(videos), _MEASURED_PER_CLASS)]
+        spread = np.linspace(0, 1, steps + 1)
+        return float(
+            np.median([clip_activity(cache.read(v, (spread * (v.count - 1)).round().astype(int))) for v in sample])
+        )
+
+    return Windowing(
+        seconds=round(max(typical, _SHORTEST_WINDOW), 3),
+        steps=steps,
+        long_after=round(max(_RECORDING_CLIPS * typical, 2 * longer, _SHORTEST_RECORDING), 3),
+        idle_below=IDLE_BELOW if min(map_ahead(activity, by_class)) > 2 * IDLE_BELOW else 0,
+    )
+
+
+def cut_recordings(recordings: Sequence[CachedVideo], windowing: Windowing, limit: int) -> Cut:
+    """Cameras, which are folders, take turns; so do each camera's files; and each file offers its busiest first."""
+    total = sum(recording.seconds for recording in recordings)
+    threads = max(CORES // len(recordings), 1)
+
+    def scan(recording: CachedVideo) -> list[Window] | VideoError:
+        share = recording.seconds / total
+        budget = share * _SCANNED_PER_WINDOW * limit * windowing.seconds, share * _FREE_PIXELS
+        try:
+            return isolated(find_windows, recording.video, windowing, *budget, threads)
+        except VideoError as error:
+            return error
+
+    scans = team.share_out(lambda mine: list(track(map_ahead(scan, mine), "Finding activity", len(mine))), recordings)
+
+    def in_turns(is_active: bool) -> list[Video]:
+        cameras = defaultdict[Path, list[list[Video]]](list)
+        for recording, windows in zip(recordings, scans, strict=True):
+            if not isinstance(windows, VideoError):
+                cameras[recording.video.path.parent].append([w.video for w in windows if bool(w.activity) == is_active])
+        # Files in shuffled order, in case there are more of them than windows to take.
+        rng = np.random.default_rng(0)
+        return _interleaved(_interleaved(files[i] for i in rng.permutation(len(files))) for files in cameras.values())
+
+    failed = {each.video: found for each, found in zip(recordings, scans, strict=True) if isinstance(found, VideoError)}
+    return Cut(in_turns(True)[:limit], in_turns(False), failed)
+
+
+def _interleaved(lists: Iterable[list[Item]]) -> list[Item]:
+    return [item for item in chain.from_iterable(zip_longest(*lists)) if item is not None]

@@ -1,0 +1,42 @@
+"""Build a TensorRT engine on this device, verify it, and say how fast it is."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from unite_sdk.errors import UniteError
+from unite_sdk.export.checks import CHECK_VIDEOS, Trial, choose_videos, describe
+from unite_sdk.progress import say
+from unite_sdk.runtime.backends import open_backend
+from unite_sdk.runtime.classifier import Classifier
+from unite_sdk.runtime.manifest import ModelFolder
+from unite_sdk.runtime.probes import probe_views
+from unite_sdk.runtime.tensorrt.store import discard_engine
+from unite_sdk.video.boxes import VideoBoxes
+from unite_sdk.video.identity import Video
+
+
+def export_engine(
+    model: ModelFolder, precision: str, videos: Sequence[Video], boxes: VideoBoxes | None, device: str
+) -> Path:
+    """Opening an engine verifies it on the probes. With `videos`, it is also compared with FP32 class by class."""
+    engine = open_backend(model, "tensorrt", device, precision)
+    path: Path = engine.path  # type: ignore[attr-defined]
+    if videos:
+        reference = Classifier(open_backend(model, "onnx", "auto", "fp32"), model.manifest, boxes)
+        trial = Trial.of(reference, choose_videos(reference, videos)[: CHECK_VIDEOS[engine.precision]])
+        try:
+            say(describe(trial.check(engine), engine.precision))
+        except UniteError:
+            discard_engine(path)
+            raise
+    else:
+        views = np.resize(probe_views(model.manifest), (engine.batch, *model.manifest.view_shape))
+        engine(views)
+        started = time.perf_counter()
+        engine(views)
+        speed = len(views) / (time.perf_counter() - started)
+        say(f"The engine reproduces the reference outputs; {speed:.0f} views/s. `--videos` checks it on real ones.")
+    return path

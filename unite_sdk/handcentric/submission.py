@@ -1,0 +1,23 @@
+"""The EPIC-KITCHENS-100 UDA challenge's `test.json`."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from unite_sdk.files import write_text
+from unite_sdk.video.actions import split_heads
+
+# The supervision levels are those that the baseline and the report declared.
+_HEADER = {"version": "0.2", "challenge": "domain_adaptation", "sls_pt": 2, "sls_tl": 3, "sls_td": 3}
+
+
+def write_submission(path: Path, names: Sequence[str], probabilities: np.ndarray, classes: Sequence[str]) -> None:
+    """Scores are the logarithms of the ensemble's probabilities, which serve as logits."""
+    logs, heads = np.log(probabilities.astype(float) + 1e-30).round(4), split_heads(classes)
+    results = {
+        name: {head: dict(enumerate(row[part].tolist())) for head, (_, part) in heads.items()}
+        for name, row in zip(names, logs, strict=True)
+    }
+    write_text(path, json.dumps(_HEADER | {"results_target": results}))

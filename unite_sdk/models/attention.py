@@ -1,0 +1,19 @@
+"""Multi-head attention on `[B, tokens, D]`, as one fused operation in PyTorch and one node in an export."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+def attend(query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
+    if torch.compiler.is_exporting():  # `export/attention.py` spells the node out for the portable graph
+        inputs, name = (query, key, value), "com.microsoft::MultiHeadAttention"
+        return torch.onnx.ops.symbolic(
+            name, inputs, {"num_heads": heads}, dtype=query.dtype, shape=query.shape, version=1
+        )
+    query, key, value = (split_heads(part, heads) for part in (query, key, value))
+    return F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
+
+
+def split_heads(tokens: Tensor, heads: int) -> Tensor:
+    return tokens.unflatten(2, (heads, -1)).transpose(1, 2)

@@ -1,0 +1,139 @@
+"""The one evaluation path: decode ahead on all cores, cut views, and run them in shared batches."""
+
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from unite_sdk.errors import UniteError, UsageError, VideoError
+from unite_sdk.progress import say, track
+from unite_sdk.runtime.backends import Backend
+from unite_sdk.runtime.batching import Batcher
+from unite_sdk.runtime.early_exit import UNCALIBRATED_LEAD, score_views
+from unite_sdk.runtime.manifest import Manifest
+from unite_sdk.runtime.metrics import Evaluation, summarise
+from unite_sdk.video.actions import split_heads
+from unite_sdk.video.boxes import VideoBoxes
+from unite_sdk.video.identity import Video
+from unite_sdk.video.pixels import Pixels
+from unite_sdk.video.snippets import read_snippets, snippets_of_array
+from unite_sdk.video.views import Views, check_array, open_views
+from unite_sdk.video.workers import CORES, isolated, map_ahead
+
+Label = TypeVar("Label")
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A video's class, or in `error` why it could not be read."""
+
+    path: str | None
+    label: str | None = None
+    """None for a long recording in which nothing moves."""
+    confidence: float = 0.0
+    probabilities: dict[str, float] = field(default_factory=dict)
+    views: int = 0
+    error: str | None = None
+    is_recording: bool = False
+    """Whether the video was so much longer than the training clips that its busiest windows stood for it."""
+
+    def to_dict(self) -> dict[str, Any]:
+        if self.error:
+            return {"path": self.path, "error": self.error}
+        return {key: value for key, value in asdict(self).items() if key not in {"error", "is_recording"}}
+
+
+class Classifier:
+    def __init__(self, backend: Backend, manifest: Manifest, boxes: VideoBoxes | None = None) -> None:
+        self.manifest, self.run, self._boxes = manifest, Batcher(backend), boxes
+
+    def glancing(self) -> "Classifier":
+        """The same, but with one view a video."""
+        one_view = replace(self.manifest.sampling, clips=1, crops=1)
+        return Classifier(self.run.backend, self.manifest.model_copy(update={"sampling": one_view}), self._boxes)
+
+    def open(self, video: Video | Pixels, threads: int = 1) -> Views:
+        manifest, snippets = self.manifest, self.manifest.snippets
+        if not snippets:
+            return open_views(video, manifest.sampling, manifest.windowing, threads)
+        if isinstance(video, Video):
+            boxes = (self._boxes or {}).get(video.path.resolve())
+            return Views([isolated(read_snippets, video, snippets, boxes).frames], manifest.sampling)
+        if snippets.given_boxes or snippets.flow == "precomputed":
+            raise UsageError("This model needs boxes or flow from files, so it cannot take an array.")
+        check_array(video)
+        return Views([snippets_of_array(video, snippets)], manifest.sampling)
+
+    def scores(self, views: Views, fast: bool, abandoned: threading.Event | None = None) -> tuple[np.ndarray, int]:
+        """The mean of the views' probabilities, and how many views were computed."""
+        lead = getattr(self.manifest.early_exit, "lead", UNCALIBRATED_LEAD) if fast else None
+        rows, computed = score_views(views, partial(self.run, abandoned=abandoned), lead)
+        if not np.isfinite(rows).all():
+            raise UniteError("The model's output is not a number. Train or export it again.")
+        return rows.mean(axis=0), computed
+
+    def classify(
+        self, video: Video | Pixels, fast: bool, threads: int = 1, abandoned: threading.Event | None = None
+    ) -> Prediction:
+        """Safe to call from many threads, whose views then share batches."""
+        views, classes = self.open(video, threads), self.manifest.classes
+        scores, computed = self.scores(views, fast, abandoned)
+        label: str | None = classes[scores.argmax()]
+        confidence = float(scores.max())
+        if self.manifest.has_verbs_and_nouns:
+            best = [(names[scores[part].argmax()], scores[part].max()) for names, part in split_heads(classes).values()]
+            label, confidence = " ".join(name for name, _ in best), float(np.prod([score for _, score in best]))
+        if views.is_idle:
+            label, confidence = self.manifest.background, 0.0
+        path, probabilities = (
+            str(video) if isinstance(video, Video) else None,
+            zip(classes, scores.tolist(), strict=True),
+        )
+        return Prediction(path, label, confidence, dict(probabilities), computed, is_recording=views.is_recording)
+
+    def threads(self, views_each: int) -> int:
+        """Enough videos in flight to keep every core decoding and every batch full."""
+        return CORES + -(-self.run.backend.lanes * self.run.backend.batch // views_each)
+
+    def predict(self, videos: Iterable[Video | Pixels | VideoError], fast: bool = False) -> Iterator[Prediction]:
+        abandoned = threading.Event()
+        decoder_threads = CORES if isinstance(videos, Sequence) and len(videos) == 1 else 1
+
+        def answer(video: Video | Pixels | VideoError) -> Prediction:
+            try:
+                if isinstance(video, VideoError):
+                    raise video
+                return self.classify(video, fast, decoder_threads, abandoned)
+            except VideoError as error:
+                return Prediction(error.video, error=error.reason)
+
+        views_each = 2 if fast else len(self.manifest.sampling.grid())
+        try:
+            yield from map_ahead(answer, videos, self.threads(views_each))
+        finally:
+            abandoned.set()
+
+    def evaluate(
+        self, videos: Sequence[Video], labels: Sequence[int], fast: bool = False, title: str = "Evaluating"
+    ) -> Evaluation:
+        probabilities, truth, mean_views = self.labelled_scores(videos, labels, fast, title)
+        return summarise(probabilities, truth, self.manifest.classes, len(videos) - len(truth), mean_views)
+
+    def labelled_scores(
+        self, videos: Sequence[Video], labels: Sequence[Label], fast: bool = False, title: str = "Evaluating"
+    ) -> tuple[np.ndarray, list[Label], float]:
+        """The readable videos' probabilities, their labels, and the mean number of views."""
+        rows, truth, views = [], [], 0
+        for prediction, label in zip(track(self.predict(videos, fast), title, len(videos)), labels, strict=True):
+            if prediction.error:
+                say(f"Not scored: {prediction.path}: {prediction.error}")
+            else:
+                rows.append(np.fromiter(prediction.probabilities.values(), np.float32))
+                truth.append(label)
+                views += prediction.views
+        if not rows:
+            raise UniteError(f"None of the {len(videos)} labelled videos could be read.")
+        return np.array(rows), truth, views / len(rows)

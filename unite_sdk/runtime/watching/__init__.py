@@ -1,0 +1,1 @@
+"""Actions over time, in long files and live streams."""

@@ -1,0 +1,97 @@
+"""Score what `watch` reports against a list of true events."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import median
+from typing import NamedTuple
+
+from unite_sdk.runtime.watching.timeline import Segment
+
+
+class Event(NamedTuple):
+    source: str
+    start: float
+    end: float
+    label: str
+
+
+@dataclass(frozen=True)
+class EventScore:
+    events: int
+    recall: float | None
+    """The percentage of events that a segment with the right label overlaps."""
+    delay: float | None
+    """Median seconds from a found event's start until it could be reported, without the model's own time."""
+    false_alarms_per_hour: float
+    """Segments that overlap no event with their label."""
+
+
+@dataclass(frozen=True)
+class EventEvaluation:
+    recordings: int
+    unreadable: int
+    hours: float
+    idle_labelled: float
+    """The percentage of the time outside all events that was given an action."""
+    overall: EventScore
+    per_class: dict[str, EventScore]
+
+
+def score_events(
+    truth: Iterable[Event], segments: Sequence[Segment], classes: Sequence[str], unreadable: int
+) -> EventEvaluation:
+    """Events of recordings that have no segments are left out."""
+    lengths, actions, events = (
+        dict[str, float](),
+        defaultdict[str, list[Event]](list),
+        defaultdict[str, list[Event]](list),
+    )
+    reported = {}
+    for segment in segments:
+        lengths[segment.source] = segment.end or 0
+        if segment.label:
+            action = Event(segment.source, segment.start, segment.end or 0, segment.label)
+            actions[segment.source].append(action)
+            reported[action] = segment.reported or 0
+    for event in truth:
+        if event.source in lengths:
+            events[event.source].append(event._replace(end=min(event.end, lengths[event.source])))
+
+    hours = sum(lengths.values()) / 3600
+    delays = [
+        (
+            event.label,
+            min((max(reported[hit] - event.start, 0) for hit in _matches(event, actions[source])), default=None),
+        )
+        for source in lengths
+        for event in events[source]
+    ]
+    alarms = [action.label for action in reported if not _matches(action, events[action.source])]
+
+    def score(names: Sequence[str]) -> EventScore:
+        mine = [delay for label, delay in delays if label in names]
+        found, false = [delay for delay in mine if delay is not None], sum(label in names for label in alarms)
+        return EventScore(
+            len(mine), 100 * len(found) / len(mine) if mine else None, median(found) if found else None, false / hours
+        )
+
+    busy = sum(_covered(events[source]) for source in lengths)
+    either = sum(_covered(events[source] + actions[source]) for source in lengths)
+    idle_labelled = 100 * (either - busy) / max(3600 * hours - busy, 1e-9)
+    return EventEvaluation(
+        len(lengths), unreadable, hours, idle_labelled, score(classes), {name: score([name]) for name in classes}
+    )
+
+
+def _matches(span: Event, others: list[Event]) -> list[Event]:
+    return [
+        other for other in others if other.label == span.label and other.start < span.end and span.start < other.end
+    ]
+
+
+def _covered(spans: list[Event]) -> float:
+    total = reached = 0.0
+    for span in sorted(spans):
+        total, reached = total + max(span.end - max(span.start, reached), 0), max(reached, span.end)
+    return total

@@ -1,0 +1,63 @@
+"""Segments as subtitles, or drawn on a copy of their video."""
+
+import html
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from unite_sdk.encode import write_video
+from unite_sdk.files import write_text
+from unite_sdk.runtime.watching.timeline import Segment
+from unite_sdk.video.decode import Footage, reading
+from unite_sdk.video.identity import Video
+from unite_sdk.video.pixels import Pixels, Resizer
+from unite_sdk.video.workers import CORES
+
+_SHORT_SIDE = 480
+
+
+def clock(seconds: float) -> str:
+    minutes, milliseconds = divmod(round(1000 * seconds), 60_000)
+    return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"
+
+
+def write_subtitles(path: Path, segments: Sequence[Segment]) -> None:
+    """WebVTT."""
+    cues = [
+        f"\n{clock(segment.start)} --> {clock(segment.end or 0)}\n{html.escape(_caption(segment), quote=False)}\n"
+        for segment in segments
+        if segment.label
+    ]
+    write_text(path, "WEBVTT\n" + "".join(cues))
+
+
+def write_annotated(path: Path, video: Video, segments: Sequence[Segment]) -> None:
+    """Decodes the video again, since a label is known only after its frames have passed. The copy has no sound."""
+    font, starts = ImageFont.load_default(_SHORT_SIDE // 16), [segment.start for segment in segments]
+    with reading(video):
+        footage = Footage(video)
+    rate = Fraction(len(footage.times) / (footage.seconds or 1)).limit_denominator(1001)
+
+    def frames() -> Iterator[Pixels]:
+        resize = Resizer(_SHORT_SIDE, footage.reader.pixel_aspect)
+        with reading(video):
+            for number, frame in enumerate(footage.pick(footage.grid(), CORES)):
+                pixels, segment = resize(frame), segments[bisect_right(starts, number / rate) - 1]
+                pixels = pixels[: len(pixels) // 2 * 2, : pixels.shape[1] // 2 * 2]
+                if segment.label:
+                    picture = Image.fromarray(pixels)
+                    ImageDraw.Draw(picture).text(
+                        (16, 12), _caption(segment), "white", font, stroke_width=3, stroke_fill="black"
+                    )
+                    pixels = np.asarray(picture)
+                yield np.ascontiguousarray(pixels)
+
+    write_video(path, frames(), rate, preset="veryfast", threads="0")
+
+
+def _caption(segment: Segment) -> str:
+    return f"{' '.join(str(segment.label).split())} ({segment.confidence:.0%})"

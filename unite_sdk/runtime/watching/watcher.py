@@ -1,0 +1,156 @@
+"""Slide a window over each source. All sources share one model, and its batches."""
+
+import queue
+import threading
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+from datetime import datetime
+from itertools import chain, islice, pairwise
+
+import numpy as np
+
+from unite_sdk.errors import UsageError, VideoError
+from unite_sdk.runtime.classifier import Classifier
+from unite_sdk.runtime.watching.live import LiveBuffer
+from unite_sdk.runtime.watching.timeline import ScoredWindow, Segment, Segmenter, Step, smooth
+from unite_sdk.video.activity import MIN_MOVING_STEPS, sustained
+from unite_sdk.video.identity import Video
+from unite_sdk.video.streams import Sample, Source, sample_source
+from unite_sdk.video.views import Views
+from unite_sdk.video.workers import CORES, isolated_stream, map_ahead
+
+UNKNOWN_WINDOW_SECONDS = 2.0
+_BUFFERED_WINDOWS = 8
+_RETRY_SECONDS = 0.5, 10.0
+
+
+class Watcher:
+    def __init__(self, classifier: Classifier, window: float | None, fast: bool) -> None:
+        manifest = classifier.manifest
+        if manifest.snippets:
+            raise UsageError("A hand-centric model classifies trimmed clips only. Use `unite predict`.")
+        if window is not None and not 0.05 <= window <= 3600:
+            raise UsageError(f"The window must be from 0.05 to 3600 seconds, not {window}.")
+        self.seconds = window or getattr(manifest.windowing, "seconds", UNKNOWN_WINDOW_SECONDS)
+        self._idle_below = getattr(manifest.windowing, "idle_below", 0)
+        self._classifier, self._fast, self._sampling = classifier, fast, replace(manifest.sampling, clips=1)
+        self._stop = threading.Event()
+
+    def watch(self, sources: Sequence[Source]) -> Iterator[Segment]:
+        """Live sources all run at once, and files a few at a time. Each source's segments are in order."""
+        outbox: queue.Queue[Segment | BaseException | None] = queue.Queue(64)
+        files = deque(source for source in sources if isinstance(source.place, Video))
+        queues = [deque([source]) for source in sources if source not in files] + [files] * min(CORES, len(files))
+
+        def post(item: Segment | BaseException | None) -> None:
+            while not self._stop.is_set():
+                with suppress(queue.Full):
+                    return outbox.put(item, timeout=0.2)
+            return None
+
+        def work(mine: deque[Source]) -> None:
+            try:
+                for source in iter(lambda: _pop(mine), None):
+                    for segment in self._segments_or_error(source, is_alone=len(sources) == 1):
+                        post(segment)
+                post(None)
+            except BaseException as error:
+                post(error)
+
+        threads = [threading.Thread(target=work, args=(mine,), daemon=True) for mine in queues]
+        for thread in threads:
+            thread.start()
+        try:
+            for _ in threads:
+                for item in iter(outbox.get, None):
+                    if isinstance(item, BaseException):
+                        raise item
+                    yield item
+        finally:
+            self._stop.set()
+            self._classifier.run.wait_until_idle()  # a thread still inside the back end would crash the exit
+
+    def follow(self, source: Source, is_alone: bool = True) -> Iterator[Segment]:
+        """In the caller's thread. A lost stream is retried for ever; a lone one that never opens is an error."""
+        began, outage, dropped, delay = time.time(), None, 0, _RETRY_SECONDS[0]
+
+        def stamped(segment: Segment, dropped: int) -> Segment:
+            moment = datetime.fromtimestamp(began + segment.start).astimezone()
+            return replace(segment, time=moment.isoformat(timespec="milliseconds"), dropped=dropped)
+
+        while not self._stop.is_set():
+            step, threads = self.seconds / self._sampling.frames, CORES if is_alone else 1
+            samples = isolated_stream(sample_source, source, step, self._sampling.size, threads)
+            try:
+                if not (first := next(samples, None)):
+                    raise VideoError(source, "it has no frames")
+            except VideoError as error:
+                if isinstance(source.place, Video) or (is_alone and not outage):
+                    raise
+                reason = error.reason
+            else:
+                if not first.is_live:
+                    with closing(samples):  # type: ignore[type-var]
+                        segments = self._segments(source, chain([first], samples), is_live=False)
+                        yield from (segment for segment in segments if segment.kind == "segment")
+                    return
+                offset = round(time.time() - began, 3)
+                if outage:
+                    yield stamped(replace(outage, end=offset), dropped)
+                capacity = _BUFFERED_WINDOWS * self._sampling.frames
+                buffer = LiveBuffer(_delayed(chain([first], samples), offset), capacity, self._stop)
+                for run in buffer:
+                    yield from (stamped(each, dropped + buffer.dropped) for each in self._segments(source, run, True))
+                outage, dropped, delay, reason = None, dropped + buffer.dropped, _RETRY_SECONDS[0], buffer.reason
+            if not outage:
+                outage = Segment(source.name, round(time.time() - began, 3), None, None, 0.0, "outage", error=reason)
+                yield stamped(outage, dropped)
+            self._stop.wait(delay)
+            delay = min(2 * delay, _RETRY_SECONDS[1])
+
+    def _segments_or_error(self, source: Source, is_alone: bool) -> Iterator[Segment]:
+        try:
+            yield from self.follow(source, is_alone)
+        except VideoError as error:
+            yield Segment(source.name, 0, None, None, 0.0, "error", error=error.reason)
+
+    def _segments(self, source: Source, samples: Iterator[Sample], is_live: bool) -> Iterator[Segment]:
+        frames, windows = self._sampling.frames, self._windows(samples)
+        threads = self._classifier.threads(self._sampling.crops)
+        scored = map(self._score, windows) if is_live else map_ahead(self._score, windows, threads)
+        segmenter = Segmenter(source.name, hold=max(frames // 4, MIN_MOVING_STEPS), patience=max(frames, 3))
+        return segmenter.segments(smooth(scored, self._classifier.manifest, self.seconds))
+
+    def _windows(self, samples: Iterator[Sample]) -> Iterator[tuple[list[Sample], int]]:
+        """Each window's samples, half a window apart, and how many of its steps are new."""
+        frames = self._sampling.frames
+        window = list(islice(samples, frames + 1))
+        fresh = len(window) - 1
+        while fresh > 0 and not self._stop.is_set():
+            yield window, fresh
+            arrived = list(islice(samples, frames // 2)) if len(window) > frames else []
+            window, fresh = window[len(arrived) :] + arrived, len(arrived)
+
+    def _score(self, window: tuple[list[Sample], int]) -> ScoredWindow:
+        samples, fresh = window
+        steps = [Step(before.time, after.time, after.change >= self._idle_below) for before, after in pairwise(samples)]
+        moving, probabilities = sum(step.is_moving for step in steps), None
+        if sustained(np.array([sample.change for sample in samples[1:]])) >= self._idle_below:
+            # One sample is spare: the one at the quieter end.
+            first = int(samples[-1].change > samples[1].change)
+            clip = np.stack([samples[min(first + at, len(steps))].pixels for at in range(self._sampling.frames)])
+            probabilities, _ = self._classifier.scores(Views([clip], self._sampling), self._fast, self._stop)
+        return ScoredWindow(steps[-fresh:], (samples[0].time, samples[-1].time), probabilities, moving**2)
+
+
+def _delayed(samples: Iterable[Sample], seconds: float) -> Iterator[Sample]:
+    return (sample._replace(time=sample.time + seconds) for sample in samples)
+
+
+def _pop(sources: deque[Source]) -> Source | None:
+    with suppress(IndexError):
+        return sources.popleft()
+    return None

@@ -1,0 +1,1 @@
+"""`unite serve`: a model over HTTP. Nothing here imports PyTorch."""

@@ -1,0 +1,124 @@
+"""Clips labelled with a verb and a noun: EPIC-KITCHENS-100's annotation files, and lists with those two columns."""
+
+import csv
+import io
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unite_sdk.errors import UniteError
+from unite_sdk.video.classes import class_indices
+from unite_sdk.video.discovery import StrPath, find_labelled, find_videos
+from unite_sdk.video.identity import FRAME_FOLDER_RATE, Video
+from unite_sdk.video.lists import has_columns, parse_seconds, read_list, read_text
+
+HEADS = ("verb", "noun")
+# Never inferred from a split, in which some are always missing.
+_EPIC_CLASSES = {"verb": 97, "noun": 300}
+_EPIC_COLUMNS = ("narration_id", "video_id", "start_timestamp", "stop_timestamp", "start_frame", "stop_frame")
+_EPIC_PLACES = ("{person}/{name}", "{person}/rgb_frames/{name}", "{person}/videos/{name}.MP4", "{name}", "{name}.MP4")
+
+
+@dataclass(frozen=True)
+class Actions:
+    videos: list[Video]
+    names: list[str]
+    """EPIC's narration ids; otherwise the videos' paths."""
+    labels: dict[str, list[str]]
+    """By head: `verb` and `noun`, or just `action`. Empty for an unlabelled set."""
+    is_epic: bool = False
+
+
+def find_actions(place: StrPath, labelled: bool, frames: StrPath | None = None) -> Actions:
+    """`frames` is where an EPIC annotation file's frames or videos are; by default, beside it."""
+    path = Path(place).expanduser()
+    if path.suffix.lower() == ".csv" and path.is_file() and has_columns(path, "narrationid"):
+        return _read_epic(path, labelled, Path(frames).expanduser() if frames else path.parent)
+    labels: dict[str, list[str]] = {}
+    if labelled and path.is_file() and has_columns(path, *HEADS):
+        videos = find_videos(path)
+        labels = {head: [label for _, label in read_list(path, True, head)] for head in HEADS}
+    elif labelled:
+        videos, labels["action"] = find_labelled(path)
+    else:
+        videos = find_videos(path)
+    return Actions(videos, list(map(str, videos)), labels)
+
+
+def epic_classes(annotations: Path) -> tuple[dict[str, list[str]], dict[str, str]]:
+    """Each head's classes and the numbers that stand for them. Names come from class lists beside or above it."""
+    classes, aliases = {}, dict[str, str]()
+    for head, count in _EPIC_CLASSES.items():
+        files = [folder / f"EPIC_100_{head}_classes.csv" for folder in annotations.absolute().parents[:2]]
+        names = {row["id"]: row["key"] for file in files if file.is_file() for _, row in _rows(file, ("id", "key"))}
+        classes[head] = [names.get(str(number), str(number)) for number in range(count)]
+        aliases |= {f"{head}/{number}": f"{head}/{name}" for number, name in enumerate(classes[head])}
+    return classes, aliases
+
+
+def join_heads(classes: dict[str, list[str]]) -> list[str]:
+    """A model's flat list of outputs: `verb/take`, ..., `noun/cup`, ...; or plain names for one head."""
+    return [f"{head}/{name}" if len(classes) > 1 else name for head, names in classes.items() for name in names]
+
+
+def split_heads(classes: Sequence[str]) -> dict[str, tuple[list[str], slice]]:
+    """Each head's names, and where they are among `join_heads`' outputs."""
+    verbs = sum(name.startswith("verb/") for name in classes)
+    parts = slice(0, verbs), slice(verbs, None)
+    return {head: ([name[5:] for name in classes[part]], part) for head, part in zip(HEADS, parts, strict=True)}
+
+
+def action_indices(actions: Actions, classes: Sequence[str], aliases: Mapping[str, str]) -> NDArray[np.int64]:
+    """`[videos, heads]`: each label's position within its head."""
+    if "action" in actions.labels:
+        if any(name.startswith("verb/") for name in classes):
+            raise UniteError("This model names a verb and a noun. Use a list with `path,verb,noun` columns.")
+        return np.array([class_indices(actions.labels["action"], classes, aliases)]).T
+    columns = [
+        np.array(class_indices((f"{head}/{label}" for label in actions.labels[head]), classes, aliases)) - part.start
+        for head, (_, part) in split_heads(classes).items()
+    ]
+    return np.array(columns).T
+
+
+def _read_epic(path: Path, labelled: bool, root: Path) -> Actions:
+    @cache
+    def locate(name: str) -> tuple[Path, bool]:
+        places = [root / pattern.format(person=name.partition("_")[0], name=name) for pattern in _EPIC_PLACES]
+        place = next((place for place in places if place.exists()), places[0])
+        return place, place.is_file()
+
+    actions = Actions([], [], {head: [] for head in HEADS} if labelled else {}, is_epic=True)
+    for where, row in _rows(path, [*_EPIC_COLUMNS, *(f"{head}_class" for head in actions.labels)]):
+        place, is_video = locate(row["video_id"])
+        if is_video:
+            start, end = (parse_seconds(row[f"{edge}_timestamp"], where) for edge in ("start", "stop"))
+        else:  # EPIC counts frames from 1, and includes the last
+            first, last = (_whole_number(row[f"{edge}_frame"], where) for edge in ("start", "stop"))
+            start, end = max(first - 1, 0) / FRAME_FOLDER_RATE, last / FRAME_FOLDER_RATE
+        actions.videos.append(Video(place, start, end))
+        actions.names.append(row["narration_id"])
+        for head, labels in actions.labels.items():
+            labels.append(str(_whole_number(row[f"{head}_class"], where)))
+    if not actions.videos:
+        raise UniteError(f"{path} lists no videos.")
+    return actions
+
+
+def _rows(path: Path, columns: Iterable[str]) -> Iterable[tuple[str, dict[str, str]]]:
+    reader = csv.DictReader(io.StringIO(read_text(path)), restval="")
+    if missing := [column for column in columns if column not in (reader.fieldnames or [])]:
+        raise UniteError(
+            f"{path} has no column {missing[0]}. Use EPIC's own comma-separated file, with labels if needed."
+        )
+    return ((f"{path}, line {reader.line_num}", row) for row in reader if any(row.values()))
+
+
+def _whole_number(cell: str, where: str) -> int:
+    if not cell.strip().isdecimal():
+        raise UniteError(f"{where}: {cell!r} is not a whole number.")
+    return int(cell)

@@ -1,0 +1,131 @@
+"""Sample a file, a camera or a network stream at even moments, decoding each frame at most once."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from fractions import Fraction
+from pathlib import Path
+from typing import NamedTuple
+
+import av
+import numpy as np
+
+from unite_sdk.errors import VideoError
+from unite_sdk.video.activity import ActivityMeter
+from unite_sdk.video.containers import FORMATS, LENIENT_TAGS, picture_stream
+from unite_sdk.video.decode import Footage, reading
+from unite_sdk.video.folders import videos_in_tree
+from unite_sdk.video.identity import Video
+from unite_sdk.video.pixels import MAX_PIXELS, Pixels, Resizer
+
+_URL = re.compile(r"[a-z][a-z0-9+]*://", re.IGNORECASE)
+_CAMERA = re.compile(r"(?:/dev/video)?(\d+)")
+# No `file`: a stream's playlist cannot make us read the disk.
+_NETWORK_OPTIONS = {
+    "protocol_whitelist": "crypto,http,https,rtmp,rtmps,rtp,srt,srtp,tcp,tls,udp",
+    "format_whitelist": f"{FORMATS},aac,hls,live_flv,mjpeg,mpjpeg,rtsp",
+    "rtsp_transport": "tcp",
+    "analyzeduration": "1000000",
+}
+_TIMEOUT_SECONDS = 10.0
+_CLOCK_JUMP_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    """Safe to print: a URL's credentials and query are left out."""
+    place: Video | str = field(repr=False)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @classmethod
+    def of(cls, given: str, name: str | None = None) -> "Source":
+        """A path, a URL, or a camera's number or device, perhaps after `NAME=`."""
+        if not name and not _is_path(given) and (named := re.fullmatch(r"([\w .-]+)=(.+)", given, re.DOTALL)):
+            name, given = named.groups()
+        if _URL.match(given):
+            return cls(name or _redacted(given), given)
+        if (camera := _CAMERA.fullmatch(given)) and not _is_path(given):
+            return cls(name or given, f"/dev/video{camera[1]}")
+        return cls(name or given, Video(Path(given).expanduser()))
+
+    def expanded(self) -> list["Source"]:
+        """A folder stands for the videos in it."""
+        videos = videos_in_tree(self.place.path) if isinstance(self.place, Video) and self.place.path.is_dir() else []
+        return [Source(str(video), video) for video in videos if video != self.place] or [self]
+
+
+class Sample(NamedTuple):
+    time: float
+    """Seconds since the start of the file, or since connecting."""
+    pixels: Pixels
+    change: float
+    is_live: bool = False
+
+
+def sample_source(source: Source, step: float, short_side: int, threads: int) -> Iterator[Sample]:
+    if isinstance(source.place, Video):
+        with reading(source):
+            footage = Footage(source.place)
+            moments = np.append(
+                np.arange(footage.times[0], footage.times[-1], step), footage.times[0] + footage.seconds
+            )
+            frames = footage.pick(footage.on_screen(moments), threads)
+            yield from _samples(zip(moments.tolist(), frames, strict=True), footage.reader.pixel_aspect, short_side)
+        return
+    kind, options = (None, _NETWORK_OPTIONS) if _URL.match(source.place) else ("v4l2", {})
+    try:
+        with av.open(
+            source.place, "r", kind, container_options=options, timeout=_TIMEOUT_SECONDS, **LENIENT_TAGS
+        ) as feed:
+            stream = picture_stream(feed)
+            stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
+            timed = _at_even_moments(_tolerantly_decoded(feed, stream), step, float(stream.guessed_rate or 25))
+            for sample in _samples(timed, Fraction(stream.sample_aspect_ratio or 1), short_side):
+                yield sample._replace(is_live=not feed.duration)
+    except (av.FFmpegError, OSError, ValueError) as error:  # FFmpeg's own text quotes the URL, credentials and all
+        raise VideoError(source, getattr(error, "strerror", None) or _redacted(str(error))) from None
+
+
+def _samples(frames: Iterator[tuple[float, av.VideoFrame]], aspect: Fraction, short_side: int) -> Iterator[Sample]:
+    resize, meter = Resizer(short_side, aspect), ActivityMeter(aspect)
+    return (Sample(time, resize(frame), meter(frame)) for time, frame in frames)
+
+
+def _tolerantly_decoded(feed: av.container.InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
+    for packet in feed.demux(stream):
+        try:
+            yield from stream.codec_context.decode(packet)
+        except av.InvalidDataError:
+            continue  # networks lose packets, and the next keyframe repairs the picture
+
+
+def _at_even_moments(
+    frames: Iterator[av.VideoFrame], step: float, rate: float
+) -> Iterator[tuple[float, av.VideoFrame]]:
+    clock, stamp, taken = -1 / rate, None, 0
+    for frame in frames:
+        gap = frame.time - stamp if stamp is not None and frame.time is not None else 0
+        clock, stamp = clock + (gap if 0 < gap < _CLOCK_JUMP_SECONDS else 1 / rate), frame.time
+        while taken * step <= clock + 1e-6:
+            yield taken * step, frame
+            taken += 1
+
+
+def _redacted(url: str) -> str:
+    """Passwords may hold any character, so all up to the last @ goes; with a ? before that, so does the rest."""
+    scheme, separator, rest = url.rpartition("://") if not _URL.match(url) else url.partition("://")
+    credentials, _, place = rest.rpartition("@")
+    if "?" in credentials:
+        place = "..."
+    # Some cameras take `user=...&password=...` in the path.
+    return scheme + separator + re.split(r"[?#;]|[^/?#;]*=", place)[0]
+
+
+def _is_path(given: str) -> bool:
+    try:
+        return Path(given).is_file() or Path(given).is_dir()
+    except OSError:
+        return False
