@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test
+.PHONY: demo test gpu
 
 demo: .venv/installed
 	$(BIN)/unite demo
@@ -11,6 +11,11 @@ test: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest
+
+gpu: .venv/installed
+	$(BIN)/pytest -m cuda
+	$(BIN)/python benchmarks/inference.py
+	$(BIN)/python benchmarks/training.py
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

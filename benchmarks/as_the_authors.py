@@ -19,6 +19,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 from torchvision.transforms import v2
 
+from baseline import with_textbook_mlp
 from unite_sdk.config import CLEAN, Augmentation
 from unite_sdk.models.encoder import Block
 from unite_sdk.models.masks import sample_visible
@@ -75,6 +76,8 @@ class Authors:
     def __init__(self, job: Job, videos: Sequence[Path]) -> None:
         self._config, self._networks, self._videos = job.config, job.networks, videos
         self._student, self._device = job.networks.student, job.domains.source.device
+        for network in (self._student, job.networks.teacher, job.networks.labeller):
+            with_textbook_mlp(network)
         for block in self._student.encoder.blocks:
             block._attention = MethodType(_explicit_attention, block)
 

@@ -5,19 +5,34 @@ The same weights in eager PyTorch with fused attention, autocast on CUDA, one de
 
 import sys
 from pathlib import Path
+from types import MethodType
 
 import numpy as np
 import torch
 
 from unite_sdk.models.backend import load_network
+from unite_sdk.models.encoder import Block
 from unite_sdk.runtime.manifest import ModelFolder
 from unite_sdk.video.sampling import clip_positions, crop_offsets
+
+
+def with_textbook_mlp(network: torch.nn.Module) -> None:
+    """QuickGELU as CLIP writes it."""
+
+    def mlp(block: Block, tokens: torch.Tensor) -> torch.Tensor:
+        hidden = block.fc1(block.norm2(tokens))
+        return block.fc2(hidden * torch.sigmoid(1.702 * hidden))
+
+    for block in network.modules():
+        if isinstance(block, Block) and block.quick_gelu:
+            block._mlp = MethodType(mlp, block)
 
 
 class Baseline:
     def __init__(self, model: Path) -> None:
         folder, self._device = ModelFolder.open(model), "cuda" if torch.cuda.is_available() else "cpu"
         self._manifest, self._network = folder.manifest, load_network(folder).to(self._device)
+        with_textbook_mlp(self._network)
 
     @torch.inference_mode()
     def __call__(self, video: Path) -> str:

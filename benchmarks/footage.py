@@ -4,6 +4,8 @@ DATA is as for `accuracy.py`, whose `defaults` case is the trimmed yardstick. Th
 """
 
 import csv
+import subprocess
+import sys
 import threading
 import time
 from collections import Counter
@@ -15,6 +17,7 @@ import av
 import numpy as np
 
 import accuracy
+import unite_sdk
 from cases import recorded, run_cases
 from memory import peak_mb
 from recordings import Idle, frames_of, write_looped, write_recording
@@ -80,6 +83,30 @@ def scan(data: Path, out: Path) -> dict[str, Any]:
     return result | {"decoding_an_hour_seconds": 10 * (time.monotonic() - started)}
 
 
+def lengths(data: Path, out: Path) -> dict[str, Any]:
+    """`watch`'s memory on 1 and on 60 minutes, with the tests' tiny model, so that no weights hide a leak."""
+    piece = out / "piece.mp4"
+    write_recording(piece, accuracy.rows_of(data / "test")[:1], seed=0)
+    model, result = Path(unite_sdk.__file__).parents[1] / "tests/fixtures/format-2", {}
+    for minutes in (1, 60):
+        command = [
+            sys.executable,
+            "-m",
+            "unite_sdk",
+            "watch",
+            model,
+            write_looped(out / "long.mp4", piece, 60 * minutes),
+        ]
+        with (
+            subprocess.Popen([*command, "--window", "1.3"], stdout=subprocess.DEVNULL) as process,
+            peak_mb(process.pid) as peak,
+        ):
+            started = time.monotonic()
+            process.wait()
+        result[f"{minutes}_minutes"] = {"peak_mb": peak[0], "seconds": time.monotonic() - started}
+    return result
+
+
 def streams(data: Path, out: Path) -> dict[str, Any]:
     """All play the same recording, so all but the one that is cut should report the same actions."""
     predictor = Predictor(out.parent / "adapt/run", "onnx")
@@ -101,4 +128,8 @@ def streams(data: Path, out: Path) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    run_cases(__doc__, {"adapt": adapt, "events": events, "scan": scan, "streams": streams}, Path("runs/accuracy"))
+    run_cases(
+        __doc__,
+        {"adapt": adapt, "events": events, "scan": scan, "streams": streams, "lengths": lengths},
+        Path("runs/accuracy"),
+    )

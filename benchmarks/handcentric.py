@@ -47,7 +47,7 @@ def ap50(detector: HandDetector, pictures: dict[Path, list[Box]], short_side: in
     return float(precision[hits].sum() / sum(map(len, pictures.values())))
 
 
-def detector(data: Path, out: Path, adapts: bool) -> dict[str, Any]:
+def detector(data: Path, out: Path, **settings: bool) -> dict[str, Any]:
     """The last quarter of each living-room video is held out. MEAA sees the courtyard's frames, never its boxes."""
     pictures = read_picture_boxes(data / "hands/boxes.csv")
     with (data / "hands/boxes.csv").open() as file:
@@ -59,7 +59,7 @@ def detector(data: Path, out: Path, adapts: bool) -> dict[str, Any]:
             split = "train" if number < (1 - _HELD_OUT_SHARE) * len(paths) else "living_room"
             if "OFFICE" not in video:
                 splits["courtyard" if "COURTYARD" in video else split][path] = pictures[path]
-    config, targets = resolve(PRESETS, "cpu", "cpu", {"detector.adapt": adapts}), list(splits["courtyard"])
+    config, targets = resolve(PRESETS, "cpu", "cpu", {"detector": settings}), list(splits["courtyard"])
 
     def draw_target(rng: np.random.Generator) -> np.ndarray:
         return read_boxed_picture(targets[rng.integers(len(targets))], [], config.size)[0]
@@ -138,8 +138,9 @@ def borrow(adapter: HandCentricAdapter, checkpoints: Iterable[Path]) -> None:
 
 
 CASES = {
-    "detector": lambda data, out: detector(data, out, adapts=False),
-    "detector-meaa": lambda data, out: detector(data, out, adapts=True),
+    "detector": lambda data, out: detector(data, out, adapt=False),
+    "detector-meaa": lambda data, out: detector(data, out),
+    "detector-meaa-as-coded": lambda data, out: detector(data, out, reverse_context=False),
     "night": night,
     "with-detector": with_detector,
     "synthetic": synthetic,

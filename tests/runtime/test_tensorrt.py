@@ -10,7 +10,6 @@ from unite_sdk.runtime.manifest import PRECISIONS, ModelFolder, graph_name
 from unite_sdk.runtime.tensorrt import build, store
 
 pytest.importorskip("tensorrt_rtx")
-pytestmark = pytest.mark.filterwarnings("ignore:.*Timing cache operations are no-ops")
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)

@@ -19,7 +19,7 @@ def gradient(stage, samples=range(8)):
 
 def test_drop_path_runs_only_the_clips_that_take_a_branch(make_job):
     encoder, sizes = make_job({"student.drop_path": 0.5}).networks.student.encoder, []
-    encoder.last_block.fc1.register_forward_hook(lambda _, inputs, output: sizes.append(len(output)))
+    encoder.last_block.norm2.register_forward_hook(lambda _, inputs, output: sizes.append(len(output)))
     clips, draws = torch.rand(3, 4, 3, 32, 32), torch.ones(3, 6, 2)
     draws[1, -1] = 0.4
     *_, before, after = encoder.layers(clips, path_draws=draws)

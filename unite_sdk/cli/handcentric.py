@@ -25,7 +25,7 @@ def adapt(
     steps: Annotated[
         str | None, Option(help="Any of extractors,detector,features,align,export. All by default.")
     ] = None,
-    preset: Annotated[str, Option(help="auto, cpu or paper.")] = "auto",
+    preset: Annotated[str, Option(help="auto, cpu, base or paper.")] = "auto",
     config: options.ConfigFile = None,
     assignments: options.Assignments = None,
     device: options.Device = "auto",

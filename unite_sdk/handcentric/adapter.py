@@ -72,7 +72,7 @@ class HandCentricAdapter:
         self.features, self.eval, self.submit = [Path(path).expanduser() for path in features], eval, submit
         self.device = torch_device(device)
         layers = read_settings(Path(config)) if config else {}, settings or {}, {} if seed is None else {"seed": seed}
-        self.config = resolve(PRESETS, preset, "paper" if self.device.type == "cuda" else "cpu", *layers)
+        self.config = resolve(PRESETS, preset, "base" if self.device.type == "cuda" else "cpu", *layers)
 
     def fit(self, steps: str | Sequence[str] | None = None) -> Run:
         """Run the `steps`, by default all. What an earlier call finished is not done again."""
@@ -84,6 +84,8 @@ class HandCentricAdapter:
             with claim.locked(self.out):
                 claim.require_same_settings(self.out, self.config)
                 self._read()
+                if Run(self.out).is_finished:
+                    say(f"{self.out} is already finished. To score its model, use `unite evaluate`.")
                 self._run(chosen)
         return Run(self.out)
 

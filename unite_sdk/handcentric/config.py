@@ -46,6 +46,8 @@ class DetectorSettings(Optimising):
     context: PositiveInt = 128
     adapt: bool = True
     """MEAA. Without it, a plain Faster R-CNN."""
+    reverse_context: bool = True
+    """Reverse the gradient in MUCA, as MEAA's diagram does. In its code the context learns to differ by domain."""
     domain_weight: NonNegativeFloat = 1
 
 
@@ -90,7 +92,31 @@ def cpu() -> HandConfig:
         flow_bound=4,
         tsm=TsmSettings(batch=8, epochs=5, min_steps=60, lr=1e-3, segments=3),
         detector=DetectorSettings(batch=1, epochs=2, min_steps=600, lr=3e-4, size=192, pool=4, regions=32, context=32),
-        ta3n=Ta3nSettings(batch=32, epochs=30, min_steps=400, lr=5e-4, width=128, ramp=10, gamma=0.03),
+        ta3n=Ta3nSettings(
+            batch=32,
+            epochs=30,
+            min_steps=800,
+            lr=2e-4,
+            weight_decay=0.01,
+            width=128,
+            betas=(1, 1, 1),
+            ramp=10,
+            gamma=0.1,
+        ),
+    )
+
+
+def base() -> HandConfig:
+    """The report's networks with `cpu`'s way of training, which suits small sets and does not flip."""
+    return HandConfig(
+        preset="base",
+        backbone="resnet50.a1_in1k",
+        frames=8,
+        size=256,
+        flow_bound=8,
+        tsm=TsmSettings(batch=16, epochs=20, min_steps=300, lr=3e-4, segments=8),
+        detector=DetectorSettings(batch=1, epochs=4, min_steps=2000, lr=1e-4, size=416),
+        ta3n=cpu().ta3n.model_copy(update={"batch": 128, "width": 512}),
     )
 
 
@@ -107,11 +133,12 @@ def paper() -> HandConfig:
             "tsm": thirds
             | {"batch": 16, "epochs": 60, "optimiser": "sgd", "lr": 0.01, "weight_decay": 5e-4}
             | {"segments": 8, "dropout": 0.7, "partial_norm": True, "flip": True},
-            "detector": {"batch": 1, "epochs": 10, "lr": 1e-3, "drops": (0.4, 0.8), "warmup": 0, "size": 600},
+            "detector": {"batch": 1, "epochs": 10, "lr": 1e-3, "drops": (0.4, 0.8), "warmup": 0, "size": 600}
+            | {"reverse_context": False},
             "ta3n": thirds
             | {"batch": 128, "epochs": 30, "optimiser": "nesterov", "lr": 3e-3, "weight_decay": 1e-4, "width": 1024},
         }
     )
 
 
-PRESETS: dict[str, Callable[[], HandConfig]] = {"cpu": cpu, "paper": paper}
+PRESETS: dict[str, Callable[[], HandConfig]] = {"cpu": cpu, "base": base, "paper": paper}

@@ -42,7 +42,7 @@ class HandDetector(nn.Module):
         self.normalise, self.resnet = Normalise(), resnet(backbone, pretrained)
         self.channels = [level["num_chs"] for level in self.resnet.feature_info[1:4]]
         self.luaa = Luaa(self.channels[0], settings.context) if settings.adapt else None
-        self.muca = Muca(self.channels, settings.context) if settings.adapt else None
+        self.muca = Muca(self.channels, settings.context, settings.reverse_context) if settings.adapt else None
         self.region_width = self.resnet.num_features + 3 * settings.context * settings.adapt
 
         anchors = AnchorGenerator((tuple(side * settings.size / 600 for side in (128, 256, 512)),), ((0.5, 1, 2),))
@@ -98,7 +98,7 @@ class HandDetector(nn.Module):
         """Faster R-CNN's four losses for one picture with these boxes `[K, 4]`, and the regions that it sampled."""
         truth = [{"boxes": self.scale * boxes, "labels": boxes.new_ones(len(boxes), dtype=torch.long)}]
         pictures = ImageList(scene.pictures, [scene.pictures.shape[2:]])
-        proposals, losses = self.rpn(pictures, {"0": scene.levels[2]}, truth)
+        proposals, losses = self.rpn(pictures, {"0": scene.levels[2].float()}, truth)  # anchors take its type
         (sampled,), _, labels, targets = self.sampler.select_training_samples([proposals[0].float()], truth)
         regions = self.describe(scene, sampled[None])
         return torch.stack([*losses.values(), *fastrcnn_loss(*self.predictor(regions), labels, targets)]).sum(), regions

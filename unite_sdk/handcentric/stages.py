@@ -31,6 +31,7 @@ def seed_torch(seed: int, name: str, step: int = -1) -> None:
 
 class HandStage(Stage):
     max_gradient_norm = 20.0
+    adam_betas = 0.9, 0.999
 
     def __init__(self, name: str, network: nn.Module, settings: Optimising, samples: int, seed: int) -> None:
         self.name, self.network, self._optimising, self._seed = name, network, settings, seed
@@ -50,7 +51,7 @@ class HandStage(Stage):
             {"params": params, "scale": scale, "weight_decay": decay} for (scale, decay), params in groups.items()
         ]
         if settings.optimiser == "adam":
-            return torch.optim.Adam(listed, fused=True)
+            return torch.optim.Adam(listed, betas=self.adam_betas, fused=True)
         return torch.optim.SGD(listed, momentum=0.9, nesterov=settings.optimiser == "nesterov", fused=True)
 
     def learning_rate(self, step: int) -> float:
@@ -146,6 +147,8 @@ class TrainDetector(HandStage):
 class TrainTa3n(HandStage):
     """On stored features `[videos, T, D]`. Target batches are sized so that both domains' epochs end together."""
 
+    adam_betas = 0.5, 0.99  # momentum makes the adversaries overshoot each other
+
     def __init__(
         self, name: str, network: Ta3n, source: Tensor, labels: Tensor, target: Tensor, config: HandConfig
     ) -> None:
@@ -160,6 +163,10 @@ class TrainTa3n(HandStage):
         domains = {"source": source, "target": target}
         self._orders = [Order(config.seed, f"{name}/{key}", np.arange(len(rows))) for key, rows in domains.items()]
         self._targets_each = float(np.clip(len(target) / len(source), *_TARGET_BATCHES)) * network.adapts
+
+    def lr_scale(self, name: str, parameter: Tensor) -> float:
+        """Under Adam the features outrun discriminators that learn at their rate, and the game diverges."""
+        return 10 if self._settings.optimiser == "adam" and "discriminator" in name else 1
 
     def load(self, samples: range) -> dict[str, Tensor]:
         sources = [self._orders[0][position] for position in samples]

@@ -21,6 +21,7 @@ from unite_sdk.models.attention import attend, split_heads
 
 Form = Literal["clip", "umt"]
 
+_QUICK = 1.702
 _STATISTICS = {
     "clip": ((0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)),
     "umt": ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
@@ -182,8 +183,11 @@ class Block(nn.Module):
         return self.proj(attended.unflatten(1, query.shape[1:3]))
 
     def _mlp(self, tokens: Tensor) -> Tensor:
-        hidden = self.fc1(self.norm2(tokens))
-        return self.fc2(hidden * torch.sigmoid(1.702 * hidden) if self.quick_gelu else F.gelu(hidden))
+        if not self.quick_gelu:
+            return self.fc2(F.gelu(self.fc1(self.norm2(tokens))))
+        # QuickGELU is SiLU(a x) / a. With both factors on the narrow side, the wide tensor is passed over once.
+        hidden = F.silu(F.linear(_QUICK * self.norm2(tokens), self.fc1.weight, _QUICK * self.fc1.bias))
+        return F.linear(hidden, self.fc2.weight, _QUICK * self.fc2.bias) / _QUICK
 
 
 def _add_branch(residual: Tensor, branch: Callable[[Tensor], Tensor], tokens: Tensor, path: Path | None) -> Tensor:

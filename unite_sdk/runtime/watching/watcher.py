@@ -43,7 +43,8 @@ class Watcher:
         """Live sources all run at once, and files a few at a time. Each source's segments are in order."""
         outbox: queue.Queue[Segment | BaseException | None] = queue.Queue(64)
         files = deque(source for source in sources if isinstance(source.place, Video))
-        queues = [deque([source]) for source in sources if source not in files] + [files] * min(CORES, len(files))
+        queues = [deque([source]) for source in sources if isinstance(source.place, str)]
+        queues += [files] * min(CORES, len(files))
 
         def post(item: Segment | BaseException | None) -> None:
             while not self._stop.is_set():

@@ -1,0 +1,96 @@
+"""The manual's commands and snippets, and the examples that no other test runs, on tiny networks."""
+
+import re
+import runpy
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+import typer
+
+from unite_sdk import cli, presets
+from unite_sdk.overrides import read_settings, resolve_config
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# These need a GPU or a camera, never end, or train again. Their arguments are checked here, and other tests run them.
+ONLY_PARSED = re.compile(r"tensorrt|rtsp:|--gpus|serve|handcentric|HandCentric|demo")
+
+
+def blocks(language):
+    return [block for page in PAGES for block in re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)]
+
+
+COMMANDS = sorted(
+    {line for block in blocks("sh") for line in block.replace("\\\n", "").splitlines() if line.startswith("unite ")}
+)
+
+
+@pytest.fixture
+def as_in_the_manual(finished_run, domains, recording, tmp_path, monkeypatch):
+    config = resolve_config("cpu", False, read_settings(finished_run / "config.yaml"))
+    for name in ("cpu", "base"):
+        monkeypatch.setitem(presets.PRESETS, name, lambda: config)
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(finished_run, "runs/night")
+    places = {"day": "source", "night": "target", "labelled": "test", "clip.mp4": "test/left/0.mp4"}
+    for name, place in (places | {"recording.mp4": recording[0]}).items():
+        Path(name).symlink_to(domains / place)
+    Path("events.csv").write_text("path,start,end,label\nrecording.mp4,1.6,2.1,left\n")
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_command(as_in_the_manual, unite, command):
+    arguments = shlex.split(command, comments=True)[1:]
+    if ONLY_PARSED.search(command):
+        verb = typer.main.get_command(cli.app)
+        while hasattr(verb, "commands"):
+            verb = verb.commands[arguments.pop(0)]
+        assert verb.make_context("unite", arguments).params
+    else:
+        status, output, messages = unite(*arguments, *["--seconds", "0"] * ("bench" in arguments))
+        assert (status, bool(output)) == (0, True), messages
+
+
+@pytest.mark.parametrize("snippet", [block for block in blocks("python") if not ONLY_PARSED.search(block)])
+def test_a_snippet(as_in_the_manual, capsys, snippet):
+    exec(snippet, {})
+    assert "left" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("settings", blocks("yaml"))
+def test_a_settings_file(tmp_path, settings):
+    (tmp_path / "a.yaml").write_text(settings)
+    assert resolve_config("cpu", False, read_settings(tmp_path / "a.yaml")) != presets.cpu()
+
+
+def test_links_lead_somewhere():
+    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
+    assert links
+    assert [link for page, link in links if not (page.parent / link).exists()] == []
+
+
+def run_example(monkeypatch, name, *arguments):
+    monkeypatch.setattr(sys, "argv", [name, *arguments])
+    runpy.run_path(str(ROOT / "examples" / name))
+
+
+def test_the_adapt_and_export_example(as_in_the_manual, monkeypatch):
+    run_example(monkeypatch, "adapt_and_export.py", "day", "night", "runs/night")
+    assert Path("runs/night/triton/unite/config.pbtxt").exists()
+
+
+def test_the_published_benchmarks_example(as_in_the_manual, domains, monkeypatch, capsys):
+    for domain, split in (("hmdb", "source"), ("ucf", "test")):
+        shutil.copytree(domains / split, Path("data", domain))
+        rows = [f"{n}\t{label}\t{name}/{n}.mp4\n" for label, name in ((7, "left"), (11, "right")) for n in range(6)]
+        for name in ("train.txt", "test.txt"):
+            Path("data", domain, name).write_text("".join(rows))
+    run_example(monkeypatch, "published/run.py", "ucf-hmdb", "data", "--preset", "cpu")
+    rows = capsys.readouterr().out.splitlines()
+    assert [row[:24].strip() for row in rows] == ["", "hmdb to ucf", "ucf to hmdb", "mean"]
+    assert "riding bike" in Path("runs/published/ucf-hmdb/hmdb-ucf/model/manifest.json").read_text()
+    counts = {path.stem: len(path.read_text().splitlines()) for path in ROOT.glob("examples/published/*.txt")}
+    assert counts == {"daily-da": 8, "sports-da": 23, "ucf-hmdb": 12}
