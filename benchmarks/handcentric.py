@@ -116,7 +116,7 @@ def with_detector(data: Path, out: Path) -> dict[str, Any]:
     videos, labels = find_labelled(data / "night/source")
     rows = list(zip(videos, labels, strict=True))[::8]
     (listed := out / "few.tsv").write_text("".join(f"{video.path.resolve()}\t{label}\n" for video, label in rows))
-    files, settings = {"hands": data / "hands/boxes.csv", "eval": listed}, {"ta3n.members": 1}
+    files, settings = {"hands": data / "hands/boxes.csv", "eval": listed}, {"ta3n.members": 1, "detector.adapt": True}
     adapter = HandCentricAdapter(listed, listed, out / "run", preset="cpu", settings=settings, **files)
     borrow(adapter, [*out.parent.glob("night/run/checkpoints/tsm-*"), *out.parent.glob("detector-meaa/checkpoints/*")])
     result = timed_run(adapter, 2 * len(rows), data / "night/test/wave")
@@ -139,8 +139,7 @@ def borrow(adapter: HandCentricAdapter, checkpoints: Iterable[Path]) -> None:
 
 CASES = {
     "detector": lambda data, out: detector(data, out, adapt=False),
-    "detector-meaa": lambda data, out: detector(data, out),
-    "detector-meaa-as-coded": lambda data, out: detector(data, out, reverse_context=False),
+    "detector-meaa": lambda data, out: detector(data, out, adapt=True),
     "night": night,
     "with-detector": with_detector,
     "synthetic": synthetic,

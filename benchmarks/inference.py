@@ -48,7 +48,7 @@ from unite_sdk.video.views import Sampling
 
 ON_GPU = torch.cuda.is_available()
 # Views by number of videos, as `agreement` recorded them for the `cpu` model on the night test clips.
-RECORDED_VIEWS = {1: 1}
+RECORDED_VIEWS = {1: 89, 2: 25, 3: 9, 4: 2, 6: 2, 8: 8, 10: 1, 12: 2}
 
 
 def random_model(preset: str, out: Path) -> Path:
@@ -77,9 +77,12 @@ def random_model(preset: str, out: Path) -> Path:
 
 
 @contextmanager
-def replayed_view_counts() -> Iterator[None]:
+def replayed_view_counts(videos: int) -> Iterator[None]:
     """Every view really runs, but its answer is replaced: undecided until the recorded count is reached."""
-    counts = cycle(np.random.default_rng(0).permutation(list(Counter(RECORDED_VIEWS).elements())).tolist())
+    quantiles = np.quantile(
+        list(Counter(RECORDED_VIEWS).elements()), (np.arange(videos) + 0.5) / videos, method="higher"
+    )
+    counts = cycle(np.random.default_rng(0).permutation(quantiles).tolist())
 
     def score_views(views: Any, run: Callable[..., np.ndarray], lead: float) -> tuple[np.ndarray, int]:
         left = next(counts)
@@ -128,8 +131,11 @@ def in_python(model: Path, name: str, inputs: dict[str, list[Path]], is_real: bo
                 full = seconds(lambda ours=predictor, videos=videos: ours.predict(videos), repeats)
             row = {"baseline": before[case] / len(videos), "ours": full / len(videos), "speedup": before[case] / full}
             if len(videos) > 1:
-                with replayed_view_counts() if not is_real else nullcontext():
-                    fast = seconds(lambda ours=predictor, videos=videos: ours.predict(videos, True), repeats)
+                turns = 1 if is_real or ON_GPU else 4  # enough videos to show the recorded spread
+                with replayed_view_counts(turns * len(videos)) if not is_real else nullcontext():
+                    fast = (
+                        seconds(lambda ours=predictor, many=turns * videos: ours.predict(many, True), repeats) / turns
+                    )
                 row |= {"fast": fast / len(videos), "fast_speedup": before[case] / fast}
             show(model=name, backend=backend, interface="python", input=case, **row, peak_mb=peak[0])
 

@@ -72,6 +72,6 @@ def hand_settings():
         "frames": 3,
         "size": 48,
         "tsm": {"steps": 30, "segments": 2, "lr": 3e-3},
-        "detector": {"steps": 12, "lr": 3e-3, "size": 144, "regions": 8, "context": 8},
+        "detector": {"adapt": True, "steps": 12, "lr": 3e-3, "size": 144, "regions": 8, "context": 8},
         "ta3n": {"steps": 60, "members": 2, "width": 16, "batch": 8, "lr": 3e-3},
     }

@@ -103,7 +103,7 @@ def test_meaa():
     assert focal_loss(torch.zeros(1, 2), 1) == pytest.approx(math.log(2) / 32)
     maps = torch.rand(2, 4, 6, 6, requires_grad=True)
     torch.testing.assert_close(Luaa(4, 8)(maps)[0], maps / 2, atol=1e-3, rtol=0)
-    context, _ = (muca := Muca([4, 4, 4], 8, True))([maps] * 3)
+    context, _ = (muca := Muca([4, 4, 4], 8))([maps] * 3)
     context.sum().backward()
     assert maps.grad is None
     torch.testing.assert_close(context[1:], muca([maps[1:]] * 3)[0])

@@ -112,5 +112,5 @@ def test_names_become_words_unless_the_user_gives_prompts():
 
 def test_missing_weights_are_an_error_not_a_random_teacher(tiny_clip, tmp_path):
     shutil.copy(f"{tiny_clip.removeprefix('local-dir:')}/open_clip_config.json", tmp_path)
-    with pytest.raises(UniteError, match="Cannot load the CLIP weights"):
+    with pytest.raises(UniteError, match="Cannot load the weights"):
         Clip(f"local-dir:{tmp_path}", torch.device("cpu"))

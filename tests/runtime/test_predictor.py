@@ -25,6 +25,13 @@ def test_back_ends_agree(finished_run, domains, device):
         assert exported.probabilities == pytest.approx(reference.probabilities, abs=1e-3)
 
 
+def test_tuning_leaves_the_answers_alone(finished_run, domains):
+    predictor, video = Predictor(finished_run, "onnx", "cpu"), domains / "test/left/0.mp4"
+    before = predictor.predict(video).probabilities
+    predictor.warm_up()
+    assert predictor.predict(video).probabilities == pytest.approx(before, abs=1e-6)
+
+
 def test_an_array_gives_its_files_answer(finished_run, domains):
     predictor, path = Predictor(finished_run / "model"), domains / "test/left/0.mp4"
     with av.open(str(path)) as container:
@@ -62,13 +69,12 @@ def test_a_damaged_or_newer_model_is_refused(finished_run, tmp_path, name, chang
 
 
 @pytest.mark.parametrize("backend", ["onnx", "torch"])
-def test_a_model_of_format_1_gives_the_answer_it_gave_then(backend):
-    """Never regenerate this fixture: it stands for the models that users hold."""
+@pytest.mark.parametrize("stored", ["format-1", "format-2"])
+def test_a_stored_model_gives_the_answer_it_gave_then(stored, backend):
+    """Never regenerate these fixtures: they stand for the models that users hold."""
     video = np.random.default_rng(0).integers(256, size=(9, 6, 8, 3), dtype=np.uint8).repeat(8, 1).repeat(8, 2)
-    expected = json.loads((STORED / "format-1/expected.json").read_text())
-    assert Predictor(STORED / "format-1", backend, "cpu").predict(video).probabilities == pytest.approx(
-        expected, abs=2e-3
-    )
+    expected = json.loads((STORED / stored / "expected.json").read_text())
+    assert Predictor(STORED / stored, backend, "cpu").predict(video).probabilities == pytest.approx(expected, abs=2e-3)
 
 
 def test_device_choice():
@@ -87,7 +93,8 @@ def test_top_5():
     assert (result.top1, result.top5, result.mean_class) == pytest.approx((50, 75, 100 / 3))
 
 
-def test_a_run_of_format_1_opens():
-    run = Run(STORED / "format-1")
+@pytest.mark.parametrize("stored", ["format-1", "format-2"])
+def test_a_stored_run_opens(stored):
+    run = Run(STORED / stored)
     assert run.report["accuracy"]["adapted"] == 100
     assert resolve_config("auto", True, read_settings(run.path / "config.yaml")).preset == "cpu"

@@ -1,7 +1,5 @@
 """Engines are really built, by TensorRT-RTX. With no GPU they cannot run, so the store's tests load a stand-in."""
 
-import re
-
 import pytest
 
 from unite_sdk import Predictor, Run, UniteError
@@ -18,8 +16,7 @@ def test_every_precision_builds_with_its_attention_fused(quantised, tmp_path, pr
     plan = build.build_engine(model.path / graph_name(precision), model.manifest, tmp_path / "timings")
     assert len(plan) > 10_000
     assert (tmp_path / "timings").exists()
-    if precision != "fp32":
-        assert re.search(rb"_mha_v2|_gemm_mha", plan)
+    assert (b"_gemm_mha" in plan) == (precision != "fp32")  # TensorRT fuses attention only in half precision
 
 
 def test_a_precision_that_the_gpu_lacks_is_refused():

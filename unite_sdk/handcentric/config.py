@@ -44,10 +44,8 @@ class DetectorSettings(Optimising):
     pool: PositiveInt = 7
     regions: PositiveInt = 128
     context: PositiveInt = 128
-    adapt: bool = True
-    """MEAA. Without it, a plain Faster R-CNN."""
-    reverse_context: bool = True
-    """Reverse the gradient in MUCA, as MEAA's diagram does. In its code the context learns to differ by domain."""
+    adapt: bool = False
+    """MEAA. Off by default: however we trained it, plain Faster R-CNN found more of the target's hands."""
     domain_weight: NonNegativeFloat = 1
 
 
@@ -134,7 +132,7 @@ def paper() -> HandConfig:
             | {"batch": 16, "epochs": 60, "optimiser": "sgd", "lr": 0.01, "weight_decay": 5e-4}
             | {"segments": 8, "dropout": 0.7, "partial_norm": True, "flip": True},
             "detector": {"batch": 1, "epochs": 10, "lr": 1e-3, "drops": (0.4, 0.8), "warmup": 0, "size": 600}
-            | {"reverse_context": False},
+            | {"adapt": True},
             "ta3n": thirds
             | {"batch": 128, "epochs": 30, "optimiser": "nesterov", "lr": 3e-3, "weight_decay": 1e-4, "width": 1024},
         }

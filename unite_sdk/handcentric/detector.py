@@ -42,7 +42,7 @@ class HandDetector(nn.Module):
         self.normalise, self.resnet = Normalise(), resnet(backbone, pretrained)
         self.channels = [level["num_chs"] for level in self.resnet.feature_info[1:4]]
         self.luaa = Luaa(self.channels[0], settings.context) if settings.adapt else None
-        self.muca = Muca(self.channels, settings.context, settings.reverse_context) if settings.adapt else None
+        self.muca = Muca(self.channels, settings.context) if settings.adapt else None
         self.region_width = self.resnet.num_features + 3 * settings.context * settings.adapt
 
         anchors = AnchorGenerator((tuple(side * settings.size / 600 for side in (128, 256, 512)),), ((0.5, 1, 2),))

@@ -39,9 +39,8 @@ class Luaa(nn.Module):
 class Muca(nn.Module):
     """Multi-level Uncertainty-aware Context Alignment: a vector per level, joined to every region of its picture."""
 
-    def __init__(self, channels: Sequence[int], width: int, reverses: bool) -> None:
+    def __init__(self, channels: Sequence[int], width: int) -> None:
         super().__init__()
-        self._reverse = reverse_gradient if reverses else nn.Identity()
         firsts = zip(channels, (2, 2, 4), strict=True)
         self.branches = nn.ModuleList(_convolutions([given, times * width, width, width], 3) for given, times in firsts)
         self.classifiers = nn.ModuleList(nn.Linear(width, 2) for _ in range(2))
@@ -52,9 +51,7 @@ class Muca(nn.Module):
             branch(maps.detach()).mean(dim=(2, 3)) for branch, maps in zip(self.branches, levels, strict=True)
         )
         shares = first.float().softmax(dim=1)
-        domains = [
-            classifier(self._reverse(vector)) for classifier, vector in zip(self.classifiers, others, strict=True)
-        ]
+        domains = [classifier(vector) for classifier, vector in zip(self.classifiers, others, strict=True)]
         weighted = [(1 + entropy(logits))[:, None] * vector for logits, vector in zip(domains, others, strict=True)]
         return torch.cat([*weighted[::-1], first * uncertainty(shares)], dim=1), [shares, *domains]
 

@@ -1,8 +1,13 @@
 """ONNX Runtime, on the CPU or on CUDA."""
 
+import math
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import onnxruntime
 
 from unite_sdk.errors import UniteError
@@ -11,35 +16,65 @@ from unite_sdk.runtime.manifest import ModelFolder, graph_name
 from unite_sdk.video.pixels import Pixels
 from unite_sdk.video.workers import CORES
 
+_TUNE_AFTER_SECONDS = 5
+_VIEWS_A_CORE = 2, 3  # the fewest that repay sharing a batch out, and the most that stay in a core's cache
+
 
 class OnnxBackend(Backend):
     name = "onnx"
 
     def __init__(self, path: Path, device: str, precision: str, batch: int) -> None:
-        self.device, self.precision, self.batch = device, precision, batch
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 3
-        options.intra_op_num_threads = CORES
-        options.enable_mem_pattern = False  # it would keep a plan, and its memory, for every batch size
-        options.add_session_config_entry("session.force_spinning_stop", "1")  # idle threads leave the cores to decoders
-        options.add_session_config_entry("session.x64quantprecision", "1")  # or INT8 sums overflow without VNNI
-        providers: list[object] = ["CPUExecutionProvider"]
-        if device != "cpu":
-            onnxruntime.preload_dlls()
-            # TF32 would move FP32 probabilities by more than the export check allows.
-            cuda = {"device_id": device[5:], "use_tf32": "0", "arena_extend_strategy": "kSameAsRequested"}
-            providers.insert(0, ("CUDAExecutionProvider", cuda))
-            self.lanes = 2
-        self._session = onnxruntime.InferenceSession(str(path), options, providers)
-        self._session.disable_fallback()  # or a CUDA failure would move the session to the CPU unannounced
-        if device != "cpu" and self._session.get_providers()[0] != "CUDAExecutionProvider":
-            raise UniteError(
-                "ONNX Runtime could not start CUDA: it needs the CUDA and cuDNN versions it was built for. "
-                "Install them, or pass `--backend torch` or `--device cpu`."
-            )
+        self.device, self.precision, self.batch, self.lanes = device, precision, batch, 1 if device == "cpu" else 2
+        self._path, self._session = path.absolute(), _session(path, device, CORES)
+        self._one_core: onnxruntime.InferenceSession | None = None
+        self._seconds, self._stamp = 0.0, path.stat().st_ctime_ns
 
     def __call__(self, views: Pixels) -> Probabilities:
-        return self._session.run(["view_probabilities"], {"views": views[None]})[0][0]
+        if self._seconds > _TUNE_AFTER_SECONDS:
+            self.tune()
+        if self._one_core and len(views) >= _VIEWS_A_CORE[0] * CORES:
+            parts = np.array_split(views, CORES * math.ceil(len(views) / (CORES * _VIEWS_A_CORE[1])))
+            with ThreadPoolExecutor(CORES) as pool:
+                return np.concatenate(list(pool.map(partial(_run, self._one_core), parts)))
+        started = time.perf_counter()
+        answers = _run(self._session, views)
+        self._seconds += time.perf_counter() - started
+        return answers
+
+    def tune(self) -> None:
+        """Cores that each take their own views never wait for one another: a tenth faster, for the weights twice."""
+        is_worthwhile = self.device == "cpu" and 1 < CORES <= self.batch // _VIEWS_A_CORE[0]
+        # A long job must not pick up a model that has replaced or removed the one it began with.
+        with suppress(FileNotFoundError):
+            if is_worthwhile and not self._one_core and self._stamp == self._path.stat().st_ctime_ns:
+                self._one_core = _session(self._path, self.device, threads=1)
+
+
+def _session(path: Path, device: str, threads: int) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    options.intra_op_num_threads = threads
+    options.enable_mem_pattern = False  # it would keep a plan, and its memory, for every batch size
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # idle threads leave the cores to decoders
+    options.add_session_config_entry("session.x64quantprecision", "1")  # or INT8 sums overflow without VNNI
+    providers: list[object] = ["CPUExecutionProvider"]
+    if device != "cpu":
+        onnxruntime.preload_dlls()
+        # TF32 would move FP32 probabilities by more than the export check allows.
+        cuda = {"device_id": device[5:], "use_tf32": "0", "arena_extend_strategy": "kSameAsRequested"}
+        providers.insert(0, ("CUDAExecutionProvider", cuda))
+    session = onnxruntime.InferenceSession(str(path), options, providers)
+    session.disable_fallback()  # or a CUDA failure would move the session to the CPU unannounced
+    if device != "cpu" and session.get_providers()[0] != "CUDAExecutionProvider":
+        raise UniteError(
+            "ONNX Runtime could not start CUDA: it needs the CUDA and cuDNN versions it was built for. "
+            "Install them, or pass `--backend torch` or `--device cpu`."
+        )
+    return session
+
+
+def _run(session: onnxruntime.InferenceSession, views: Pixels) -> Probabilities:
+    return session.run(["view_probabilities"], {"views": views[None]})[0][0]
 
 
 def open_model(model: ModelFolder, device: str, precision: str) -> OnnxBackend:
