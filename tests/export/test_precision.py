@@ -14,6 +14,7 @@ from unite_sdk.export.checks import Trial
 from unite_sdk.export.triton import write_repository
 from unite_sdk.runtime.backends import Backend
 from unite_sdk.runtime.manifest import ModelFolder
+from unite_sdk.runtime.onnx_backend import OnnxBackend
 
 
 @pytest.mark.parametrize("precision", ["fp16", "int8", "fp8"])
@@ -97,3 +98,12 @@ def test_the_triton_repository_fits_tritons_schema_and_the_graph(model_copy, uni
     home = write_repository(tmp_path / "plans", ModelFolder.open(model_copy).manifest, tmp_path / "a.plan") / "unite"
     assert text_format.Parse((home / "config.pbtxt").read_text(), ModelConfig()).platform == "tensorrt_plan"
     assert (home / "1/model.plan").exists()
+
+
+def test_the_portable_graph_gives_the_fused_ones_answers(finished_run, domains):
+    views = Predictor(finished_run).views(domains / "test/left/0.mp4")
+    portable, fused = (
+        OnnxBackend(finished_run / "model" / name, "cpu", "fp32", 12)(views)
+        for name in ("model.onnx", "model.fused.onnx")
+    )
+    np.testing.assert_allclose(np.log(portable), np.log(fused), atol=1e-3)

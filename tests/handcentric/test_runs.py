@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import httpx
 import numpy as np
@@ -14,6 +15,7 @@ import kitchen
 import tiny
 from server import serving
 from unite_sdk import HandCentricAdapter, Predictor, UniteError
+from unite_sdk.export.folder import save_model
 from unite_sdk.handcentric.detector import hands_region
 from unite_sdk.models.backend import load_network
 from unite_sdk.runtime.manifest import ModelFolder
@@ -93,3 +95,23 @@ def test_verbs_nouns_and_given_boxes_one_step_at_a_time(unite, tmp_path, monkeyp
     extractor, frames = load_network(ModelFolder.open("run")).student.extractor, torch.zeros(2, 4, 48, 48)
     frames[0, 3, 5:20, 10:40] = 1
     assert extractor._regions(frames).tolist() == [[10, 5, 40, 20], [0, 0, 48, 48]]
+
+
+def test_a_stored_hand_centric_model_gives_the_answer_it_gave_then(tmp_path):
+    """Its weights are too large to store, so they are drawn again, under the names and shapes that they had."""
+    stored = Path(__file__).parents[1] / "fixtures/format-2-handcentric"
+    assert predict_with_drawn_weights(stored, tmp_path) == pytest.approx(
+        json.loads((stored / "expected.json").read_text()), abs=2e-3
+    )
+
+
+def predict_with_drawn_weights(stored, folder):
+    rng, weights = np.random.RandomState(0), {}
+    for name, shape in json.loads((stored / "shapes.json").read_text()).items():
+        is_scale = len(shape) == 1 and name.endswith(("weight", "running_var"))
+        weights[name] = torch.tensor(
+            1.0 * is_scale + rng.normal(0, np.prod(shape[1:]) ** -0.5 if shape[1:] else 0.05, shape)
+        ).float()
+    video = rng.randint(256, size=(9, 6, 8, 3)).astype(np.uint8).repeat(8, 1).repeat(8, 2)
+    save_model(folder, ModelFolder.open(stored).manifest, weights)
+    return Predictor(folder, "torch", "cpu").predict(video).probabilities

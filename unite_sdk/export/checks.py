@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
@@ -63,9 +63,6 @@ class Trial:
         order = diverse_order(reference.manifest.sampling)[:CHECK_VIEWS]
         views = np.stack(list(map_ahead(lambda video: reference.open(video).cut(order), videos)))
         return cls(views, _answers(reference.run, views), reference.manifest.classes)
-
-    def first(self, count: int) -> "Trial":
-        return replace(self, views=self.views[:count], expected=self.expected[:count])
 
     def check(self, exported: Backend) -> ExportCheck:
         exported(self.views[0, :1])

@@ -19,12 +19,11 @@ from unite_sdk.runtime.devices import choose_device, count_gpus
 from unite_sdk.runtime.early_exit import calibrate, score_views
 from unite_sdk.runtime.manifest import ModelFolder, graph_name
 from unite_sdk.runtime.onnx_backend import OnnxBackend
-from unite_sdk.runtime.probes import probe
+from unite_sdk.runtime.probes import probe, reproduces
 from unite_sdk.video.boxes import VideoBoxes
 from unite_sdk.video.identity import Video
 from unite_sdk.video.workers import map_ahead
 
-_PORTABLE_CHECK_VIDEOS = 2
 _CALIBRATION_VIDEOS = 32
 
 
@@ -64,12 +63,14 @@ class GraphExporter:
         with tempfile.TemporaryDirectory(PARTIAL_SUFFIX, dir=model.path) as place:
             scratch = Path(place)
             names = write_graphs(self._graph(precision), scratch, precision)
-            portable = self._open(scratch / names[0], precision)
-            reference = probe(portable, model.manifest).tolist()
-            check = (trial.first(_PORTABLE_CHECK_VIDEOS) if names[1:] else trial).check(portable)
-            del portable
-            for fused in names[1:]:
-                check = trial.check(self._open(scratch / fused, precision))
+            # The file that we run gets the whole trial. A portable twin has the same weights, and must only match.
+            check = trial.check(runnable := self._open(scratch / names[-1], precision))
+            reference = probe(runnable, model.manifest).tolist()
+            del runnable
+            if names[1:] and not reproduces(
+                probe(self._open(scratch / names[0], precision), model.manifest), reference, precision
+            ):
+                raise UniteError(f"The portable {precision} graph differs from the fused one. Both were discarded.")
             model.manifest.references[precision] = reference
             for name in names:
                 (scratch / name).replace(model.path / name)

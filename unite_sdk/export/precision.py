@@ -16,6 +16,7 @@ from unite_sdk.export.attention import ATTENTION
 from unite_sdk.video.pixels import Pixels
 
 _LARGE_SIDE = 32
+_FP8_LARGEST, _FP8_OPSET = 448.0, 19
 # These run in FP16 when all that they are given, constants apart, already is.
 _FOLLOWERS = {"Add", "Div", "Erf", "Mul", "Reshape", "Shape", "Sigmoid", "Slice", "Split"}
 
@@ -65,8 +66,6 @@ def to_fp16(model: ModelProto) -> ModelProto:
 
 def quantise(model: ModelProto, precision: str, views: Iterable[Pixels]) -> ModelProto:
     """Q/DQ nodes in TensorRT's symmetric form, calibrated on `views` by ONNX Runtime's quantiser."""
-    is_int8 = precision == "int8"
-    kind = quantization.QuantType.QInt8 if is_int8 else quantization.QuantType.QFLOAT8E4M3FN
     logging.disable(logging.WARNING)
     try:
         with tempfile.TemporaryDirectory() as folder, redirect_stdout(StringIO()):
@@ -74,21 +73,39 @@ def quantise(model: ModelProto, precision: str, views: Iterable[Pixels]) -> Mode
                 model,
                 Path(folder) / "quantised.onnx",
                 _Calibration(iter(views)),
-                per_channel=is_int8,
-                activation_type=kind,
-                weight_type=kind,
+                per_channel=True,
+                activation_type=quantization.QuantType.QInt8,
+                weight_type=quantization.QuantType.QInt8,
                 op_types_to_quantize=["MatMul"],
                 nodes_to_quantize=[node.name for node in _large_products(model)],
-                calibrate_method=quantization.CalibrationMethod["MinMax" if is_int8 else "Distribution"],
                 extra_options={
                     "ActivationSymmetric": True,
                     "QuantizeBias": False,
                     "OpTypesToExcludeOutputQuantization": ["MatMul"],
                 },
             )
-            return onnx.load(Path(folder) / "quantised.onnx")
+            quantised = onnx.load(Path(folder) / "quantised.onnx")
+            return quantised if precision == "int8" else _as_fp8(quantised)
     finally:
         logging.disable(logging.NOTSET)
+
+
+def _as_fp8(model: ModelProto) -> ModelProto:
+    """The same ranges, on FP8's grid. The quantiser's own FP8 clips at a few deviations, which CLIP cannot bear."""
+    stretch, fp8 = _FP8_LARGEST / 127, helper.tensor_dtype_to_np_dtype(TensorProto.FLOAT8E4M3FN)
+    scales = {node.input[1] for node in model.graph.node if node.op_type == "DequantizeLinear"}
+    for tensor in model.graph.initializer:
+        if tensor.name in scales:
+            tensor.CopyFrom(
+                numpy_helper.from_array((numpy_helper.to_array(tensor) / stretch).astype(np.float32), tensor.name)
+            )
+        elif tensor.data_type == TensorProto.INT8:
+            tensor.CopyFrom(numpy_helper.from_array((numpy_helper.to_array(tensor) * stretch).astype(fp8), tensor.name))
+    for value in model.graph.value_info:
+        if value.type.tensor_type.elem_type == TensorProto.INT8:
+            value.type.tensor_type.elem_type = TensorProto.FLOAT8E4M3FN
+    next(opset for opset in model.opset_import if not opset.domain).version = _FP8_OPSET
+    return model
 
 
 class _Calibration(quantization.CalibrationDataReader):
