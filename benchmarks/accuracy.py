@@ -82,10 +82,6 @@ VARIANTS: dict[str, Callable[[Case, Path], Case]] = {
     "full-seed-1": lambda case, _: replace(case, settings={"seed": 1}),
     "defaults": lambda case, _: replace(case.ablated({}), with_baselines=True),
     "source-only": lambda case, _: case.ablated({"stages": "finetune"}),
-    "no-distill": lambda case, _: case.ablated({"stages": "finetune,selftrain"}),
-    "source-only-no-exposure": lambda case, _: case.ablated(
-        {"stages": "finetune", "student.normalise_exposure": False}
-    ),
     "paper-rule": lambda case, _: case.ablated({"selftrain.rule": "match_or_conf"}),
     "renamed": renamed,
     "skewed": skewed,

@@ -37,9 +37,9 @@ def read_video_boxes(path: Path) -> VideoBoxes:
     """From a CSV with `path` and `frame` (from 0) columns. A row with no corners says that the frame has no hand."""
     named: dict[str, dict[int, list[Box]]] = {}
     for where, name, row, box in _rows(path):
-        if not row.get("frame", "").isdecimal():
+        if not (frame := row.get("frame", "").removesuffix(".0")).isdecimal():  # as pandas writes whole numbers
             raise UniteError(f"{where}: a `frame` column must give the frame's number, counted from 0.")
-        named.setdefault(name, {}).setdefault(int(row["frame"]), []).extend([box] if box else [])
+        named.setdefault(name, {}).setdefault(int(frame), []).extend([box] if box else [])
     return {(path.parent / name).resolve(): frames for name, frames in named.items()}
 
 
@@ -50,7 +50,7 @@ def _rows(path: Path) -> Iterator[tuple[str, str, dict[str, str], Box | None]]:
     column = next((name for name in _PATH_HEADINGS if name in headings), None)
     if not column or not set(_CORNERS) <= set(headings):
         raise UniteError(f"{path} must start with a header row that names path, {', '.join(_CORNERS)}.")
-    for cells in filter(any, reader):
+    for cells in (cells for cells in reader if "".join(cells).strip()):
         where, row = f"{path}, line {reader.line_num}", dict(zip(headings, map(str.strip, cells), strict=False))
         if any(cells[len(headings) :]):
             raise UniteError(f"{where}: more cells than the header has. Quote any cell that contains the separator.")
