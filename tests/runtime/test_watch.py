@@ -170,3 +170,18 @@ def test_a_failing_stream_does_not_print_its_credentials(finished_run, cameras):
     assert result.returncode == 1
     assert f"{camera.url}: ERROR" in result.stdout
     assert "secret" not in result.stdout + result.stderr
+
+
+def test_stopping_a_live_watch_keeps_its_rows(finished_run, cameras, tmp_path):
+    command = [sys.executable, "-m", "unite_sdk", "watch", finished_run, cameras().url, "--csv", tmp_path / "a.csv"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stdout if " right (" in line)
+        process.terminate()
+        assert process.wait(60) == 0
+    assert '"left"' in (tmp_path / "a.csv").read_text(encoding="utf-8-sig")
+
+
+def test_a_single_frame_can_be_annotated(finished_run, unite, tmp_path):
+    write_video(tmp_path / "one.mp4", np.zeros((1, 48, 64, 3), np.uint8))
+    assert unite("watch", finished_run, tmp_path / "one.mp4", "--annotate", tmp_path / "out.mp4")[0] == 0
+    assert (tmp_path / "out.mp4").stat().st_size > 0

@@ -9,11 +9,17 @@ from safetensors.torch import load_file
 from unite_sdk.training.logs import read_metrics
 
 
+def hear_ctrl_c():
+    """A shell's background jobs, and their children, ignore it."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def test_a_run_killed_in_every_stage_ends_with_the_same_weights(adapt_arguments, finished_run, tmp_path, unite):
     out = tmp_path / "run"
     arguments = [*adapt_arguments, "--out", str(out), "--set", "checkpoint_seconds=0"]
     for stage, stop in (("distill", signal.SIGINT), ("finetune", signal.SIGTERM), ("selftrain", signal.SIGKILL)):
-        process = subprocess.Popen([sys.executable, "-m", "unite_sdk", *arguments], stderr=subprocess.PIPE, text=True)
+        command = [sys.executable, "-m", "unite_sdk", *arguments]
+        process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c)
         while not (out / f"checkpoints/{stage}.progress.safetensors").exists():
             assert process.poll() is None, process.stderr.read()
             time.sleep(0.002)

@@ -2,7 +2,7 @@
 
 import csv
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from unite_sdk.files import replacing
@@ -10,22 +10,14 @@ from unite_sdk.files import replacing
 
 @contextmanager
 def spreadsheet(path: Path | None) -> Iterator[Callable[..., object]]:
-    """Yields a function that writes a row, or with no `path` does nothing. Ctrl-C keeps the rows so far."""
+    """Yields a function that writes a row, or with no `path` does nothing."""
     if path is None:
         yield lambda *cells: None
         return
-    finished = False
     # The byte-order mark makes Excel read accents right.
-    with (
-        replacing(path) as scratch,
-        scratch.open("w", newline="", encoding="utf-8-sig", errors="replace") as file,
-        suppress(KeyboardInterrupt),
-    ):
+    with replacing(path) as scratch, scratch.open("w", newline="", encoding="utf-8-sig", errors="replace") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         yield lambda *cells: writer.writerow(map(_as_text, cells))
-        finished = True
-    if not finished:
-        raise KeyboardInterrupt
 
 
 def _as_text(cell: object) -> object:

@@ -44,8 +44,8 @@ def watch(
 
     kept, failed, ways_to_end = [], False, [KeyboardInterrupt] if len(files) < len(found) else []
     with (
-        suppress(*ways_to_end),
         spreadsheet(csv) as write_row,
+        suppress(*ways_to_end),  # a live source has no other end, so its rows are kept
         closing(predictor.watch(sources, window)) as segments,  # type: ignore[type-var]
     ):
         write_row("source", "start", "end", "label", "confidence", "time", "error")

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +21,7 @@ from unite_sdk.handcentric.config import PRESETS
 from unite_sdk.handcentric.data import Vocabulary, fingerprint, read_clips
 from unite_sdk.handcentric.feature_files import FeatureFiles
 from unite_sdk.handcentric.job import HandJob, train_detector
+from unite_sdk.handcentric.report import accuracy_report
 from unite_sdk.handcentric.submission import write_submission
 from unite_sdk.handcentric.system import Blueprint, Regions, System
 from unite_sdk.handcentric.ta3n import Ensemble
@@ -30,7 +30,6 @@ from unite_sdk.progress import say
 from unite_sdk.report.verdict import verdict
 from unite_sdk.run import CHECKPOINTS, REPORT, Run
 from unite_sdk.runtime.manifest import Manifest
-from unite_sdk.runtime.metrics import summarise, summarise_actions
 from unite_sdk.training.device import torch_device
 from unite_sdk.video.actions import find_actions
 from unite_sdk.video.boxes import read_picture_boxes, read_video_boxes
@@ -91,10 +90,8 @@ class HandCentricAdapter:
 
     def _find(self) -> None:
         """Every mistake that needs no decoding shows here."""
-        config, places = (
-            self.config,
-            {"source": self.source, "target": self.target, "eval": self.eval, "test": self.submit},
-        )
+        config = self.config
+        places = {"source": self.source, "target": self.target, "eval": self.eval, "test": self.submit}
         self._sets = {
             name: find_actions(place, name in {"source", "eval"}, self.frames)
             for name, place in places.items()
@@ -193,18 +190,6 @@ class HandCentricAdapter:
         report |= {"classes": classes, "regions": None if self.features else self._job.blueprint.regions}
         if compared:
             features, truth = self._features("eval"), self._labels["eval"].numpy()
-            lost, results = len(self._sets["eval"].videos) - len(truth), {}
-            for name, ensemble in compared.items():
-                scores = self._job.classify(ensemble, features)
-                is_pair = truth.shape[1] > 1
-                result = (
-                    summarise_actions(scores, truth, classes, lost)
-                    if is_pair
-                    else summarise(scores, truth[:, 0].tolist(), classes, lost, 1)
-                )
-                results[name] = asdict(result)
-            accuracy = {name: result.get("action", result)["top1"] for name, result in results.items()}
-            before, after = accuracy.values()
-            sentence = f"The model gets {after:.1f}% of {len(truth)} videos right, and {before:.1f}% without adapting."
-            report |= {"accuracy": accuracy, "evaluation": results, "verdict": sentence}
+            scores = {name: self._job.classify(ensemble, features) for name, ensemble in compared.items()}
+            report |= accuracy_report(scores, truth, classes, len(self._sets["eval"].videos) - len(truth))
         write_text(self.out / REPORT, json.dumps(report, indent=2) + "\n")

@@ -61,6 +61,8 @@ class Classifier:
             return open_views(video, manifest.sampling, manifest.windowing, threads)
         if isinstance(video, Video):
             boxes = (self._boxes or {}).get(video.path.resolve())
+            if snippets.given_boxes and boxes is None:
+                say(f"`--boxes` does not name {video.path}, so its region is the whole frame.")
             return Views([isolated(read_snippets, video, snippets, boxes).frames], manifest.sampling)
         if snippets.given_boxes or snippets.flow == "precomputed":
             raise UsageError("This model needs boxes or flow from files, so it cannot take an array.")

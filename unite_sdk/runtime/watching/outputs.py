@@ -46,9 +46,9 @@ def write_annotated(path: Path, video: Video, segments: Sequence[Segment]) -> No
         resize = Resizer(_SHORT_SIDE, footage.reader.pixel_aspect)
         with reading(video):
             for number, frame in enumerate(footage.pick(footage.grid(), CORES)):
-                pixels, segment = resize(frame), segments[bisect_right(starts, number / rate) - 1]
+                pixels, segment = resize(frame), segments[bisect_right(starts, number / rate) - 1] if starts else None
                 pixels = pixels[: len(pixels) // 2 * 2, : pixels.shape[1] // 2 * 2]
-                if segment.label:
+                if segment and segment.label:
                     picture = Image.fromarray(pixels)
                     ImageDraw.Draw(picture).text(
                         (16, 12), _caption(segment), "white", font, stroke_width=3, stroke_fill="black"
