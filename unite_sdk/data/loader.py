@@ -15,7 +15,7 @@ from unite_sdk.data.randaugment import draw_operations
 from unite_sdk.models.encoder import Architecture
 from unite_sdk.progress import track
 from unite_sdk.training import team
-from unite_sdk.video.sampling import clip_positions
+from unite_sdk.video.sampling import clip_positions, random_positions
 from unite_sdk.video.workers import map_ahead
 
 _SCORING_BATCH = 16
@@ -90,7 +90,7 @@ class Loader:
     def _crop(self, video: CachedVideo, augmentation: Augmentation, rng: np.random.Generator) -> np.ndarray:
         count = self.shape.frames
         if augmentation.random_frames:
-            positions = ((np.arange(count) + rng.random(count)) * video.count / count).astype(np.int64)
+            positions = random_positions(video.count, count, rng)
         else:
             positions = clip_positions(video.count, count, clips=1)[0]
         frames = self.cache.read(video, positions)

@@ -13,6 +13,7 @@ from unite_sdk.video.boxes import Box, VideoBoxes
 from unite_sdk.video.decode import Decoded, read_picture, reading
 from unite_sdk.video.identity import Video
 from unite_sdk.video.pixels import RESIZE, Pixels, Resizer
+from unite_sdk.video.sampling import random_positions
 from unite_sdk.video.snippets import FLOW, RGB, FrameBoxes, Snippets, read_snippets
 from unite_sdk.video.workers import isolated
 
@@ -54,9 +55,7 @@ class Clips:
     def drawn(self, index: int, segments: int, may_flip: bool, rng: np.random.Generator) -> Pixels:
         """A random snippet from each segment, under one random square crop."""
         video, side = self.videos[index], self.cache.snippets.size
-        frames = self.cache.read(
-            video, ((np.arange(segments) + rng.random(segments)) * video.count / segments).astype(int)
-        )
+        frames = self.cache.read(video, random_positions(video.count, segments, rng))
         top, left = rng.integers(np.array(frames.shape[1:3]) - side + 1)
         crop = frames[:, top : top + side, left : left + side]
         return flipped(crop, self.cache.snippets.flow != "none") if may_flip and rng.random() < 0.5 else crop

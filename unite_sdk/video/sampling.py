@@ -17,6 +17,11 @@ def clip_positions(count: int, frames: int, clips: int) -> Indices:
     return np.minimum(starts + offsets[:, None], count - 1).astype(np.int64)
 
 
+def random_positions(count: int, frames: int, rng: np.random.Generator) -> Indices:
+    """For training: a random position in each of `frames` equal segments."""
+    return ((np.arange(frames) + rng.random(frames)) * count / frames).astype(np.int64)
+
+
 def even_positions(count: int, limit: int) -> Indices:
     """At most `limit` evenly spaced positions, both ends included."""
     return np.linspace(0, count - 1, min(count, limit)).round().astype(np.int64)
