@@ -63,14 +63,16 @@ class GraphExporter:
         with tempfile.TemporaryDirectory(PARTIAL_SUFFIX, dir=model.path) as place:
             scratch = Path(place)
             names = write_graphs(self._graph(precision), scratch, precision)
-            # The file that we run gets the whole trial. A portable twin has the same weights, and must only match.
+            # The file that we run gets the whole trial. Below FP32, its portable twin must only match it.
             check = trial.check(runnable := self._open(scratch / names[-1], precision))
             reference = probe(runnable, model.manifest).tolist()
             del runnable
-            if names[1:] and not reproduces(
-                probe(self._open(scratch / names[0], precision), model.manifest), reference, precision
-            ):
-                raise UniteError(f"The portable {precision} graph differs from the fused one. Both were discarded.")
+            if names[1:]:
+                portable = self._open(scratch / names[0], precision)
+                if precision == "fp32":
+                    trial.check(portable)
+                if not reproduces(probe(portable, model.manifest), reference, precision):
+                    raise UniteError(f"The portable {precision} graph differs from the fused one. Both were discarded.")
             model.manifest.references[precision] = reference
             for name in names:
                 (scratch / name).replace(model.path / name)
