@@ -29,6 +29,8 @@ from unite_sdk.stages.pseudolabels import match_or_conf
 from unite_sdk.stages.selftrain import target_loss
 from unite_sdk.video.workers import CORES
 
+_UNMASKED_CLIPS = 16  # the attention matrices of 32 do not fit in 80 GB
+
 
 class Clips(Dataset):
     """Each item holds one clip per entry of `views`, from one opening of the video."""
@@ -83,20 +85,23 @@ class Authors:
 
     def clips_per_second(self, stage: str, warm_steps: int, steps: int) -> float:
         optimiser = torch.optim.AdamW(self._student.parameters(), 1e-5)
-        on_gpu, losses = self._device.type == "cuda", getattr(self, f"_{stage}")()
+        on_gpu, batch = self._device.type == "cuda", getattr(self._config, stage).batch
+        parts = 1 if stage == "distill" else -(-batch // _UNMASKED_CLIPS)
+        losses = getattr(self, f"_{stage}")(batch // parts)
         scaler = torch.amp.GradScaler(enabled=on_gpu)
         for step in range(warm_steps + steps):
             if step == warm_steps:
                 started = time.perf_counter()
-            with torch.autocast("cuda", enabled=on_gpu):
-                loss = next(losses)
-            scaler.scale(loss).backward()
+            for _ in range(parts):
+                with torch.autocast("cuda", enabled=on_gpu):
+                    loss = next(losses)
+                scaler.scale(loss / parts).backward()
             scaler.unscale_(optimiser)
             torch.nn.utils.get_total_norm([p.grad for p in self._student.parameters() if p.grad is not None]).item()
             scaler.step(optimiser)
             scaler.update()
             optimiser.zero_grad()
-        return steps * getattr(self._config, stage).batch / (time.perf_counter() - started)
+        return steps * batch / (time.perf_counter() - started)
 
     def _batches(self, size: int, *views: tuple[Augmentation, int]) -> Iterator[list[Tensor]]:
         clips = Clips(self._videos, self._student.shape.frames, views)
@@ -107,9 +112,9 @@ class Authors:
         draws = torch.rand(*clips.shape[:2], self._student.shape.grid**2, device=self._device)
         return sample_visible(attention, draws, mask_ratio)
 
-    def _distill(self) -> Iterator[Tensor]:
+    def _distill(self, batch: int) -> Iterator[Tensor]:
         settings, teacher, encoder = self._config.distill, self._networks.teacher, self._student.encoder
-        for (clips,) in self._batches(settings.batch, (settings.augmentation, self._student.shape.size)):
+        for (clips,) in self._batches(batch, (settings.augmentation, self._student.shape.size)):
             with torch.no_grad():
                 layers, attention = teacher(clips, settings.layers)
                 visible = self._visible(attention, clips, settings.mask_ratio)
@@ -117,17 +122,15 @@ class Authors:
             outputs = list(encoder.layers(clips, visible))[-settings.layers :]
             yield alignment_loss(self._networks.decoders(outputs, encoder.positions_of(visible)), targets)
 
-    def _finetune(self, batch: int | None = None) -> Iterator[Tensor]:
+    def _finetune(self, batch: int) -> Iterator[Tensor]:
         settings = self._config.finetune
-        for (clips,) in self._batches(batch or settings.batch, (settings.augmentation, self._student.shape.size)):
+        for (clips,) in self._batches(batch, (settings.augmentation, self._student.shape.size)):
             yield F.cross_entropy(self._student(clips), torch.zeros(len(clips), dtype=torch.long, device=self._device))
 
-    def _selftrain(self) -> Iterator[Tensor]:
+    def _selftrain(self, batch: int) -> Iterator[Tensor]:
         settings, networks, size = self._config.selftrain, self._networks, self._student.shape.size
-        on_source = self._finetune(round(settings.source_share * settings.batch))
-        for clips, clean in self._batches(
-            settings.batch, (settings.augmentation, size), (CLEAN, networks.labeller.size)
-        ):
+        on_source = self._finetune(round(settings.source_share * batch))
+        for clips, clean in self._batches(batch, (settings.augmentation, size), (CLEAN, networks.labeller.size)):
             with torch.no_grad():
                 mine = self._student(F.interpolate(clean.flatten(1, 2), size).unflatten(1, (-1, 3))).softmax(dim=1)
                 labels = match_or_conf(mine, networks.labeller.probabilities(clean), settings.gamma)

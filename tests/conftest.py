@@ -8,7 +8,6 @@ import pytest
 import torch
 import yaml
 from hypothesis import settings as hypothesis_settings
-from playwright.sync_api import sync_playwright
 
 import footage
 import tiny
@@ -89,7 +88,7 @@ def recording(tmp_path_factory):
 def browser():
     if not (chromium := shutil.which("chromium")):
         pytest.skip("no Chromium")
-    with sync_playwright() as playwright:
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
 
 

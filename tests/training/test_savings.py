@@ -17,13 +17,11 @@ def gradient(stage, samples=range(8)):
     return stage.student.encoder.patch_embed.weight.grad.clone()
 
 
-def test_drop_path_runs_only_the_clips_that_take_a_branch(make_job):
-    encoder, sizes = make_job({"student.drop_path": 0.5}).networks.student.encoder, []
-    encoder.last_block.norm2.register_forward_hook(lambda _, inputs, output: sizes.append(len(output)))
+def test_drop_path_drops_a_clips_branches_and_scales_the_others(make_job):
+    encoder = make_job({"student.drop_path": 0.5}).networks.student.encoder
     clips, draws = torch.rand(3, 4, 3, 32, 32), torch.ones(3, 6, 2)
     draws[1, -1] = 0.4
     *_, before, after = encoder.layers(clips, path_draws=draws)
-    assert sizes == [2]
     assert [torch.equal(*pair) for pair in zip(before, after, strict=True)] == [False, True, False]
     attended = before + 2 * encoder.last_block._attention(before, False)
     torch.testing.assert_close(after[::2], (attended + 2 * encoder.last_block._mlp(attended))[::2])

@@ -35,22 +35,20 @@ class Batch:
     """`[B, 4]`, empty where nothing is erased."""
     noise_offsets: Tensor
     path_draws: Tensor
-    """Uniform `[B, depth, 2]`. They stay on the host."""
+    """Uniform `[B, depth, 2]`."""
     mask_draws: Tensor
     """Uniform `[B, T, P]`."""
     may_flip: bool
     may_erase: bool
 
     def to(self, device: torch.device) -> "Batch":
-        tensors = {
-            name: value for name, value in vars(self).items() if isinstance(value, Tensor) and name != "path_draws"
-        }
+        tensors = {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
         return replace(self, **{name: value.to(device, non_blocking=True) for name, value in tensors.items()})  # type: ignore[arg-type]
 
     def subset(self, rows: np.ndarray) -> "Batch":
         on_device = torch.from_numpy(rows).to(self.pixels.device, non_blocking=True)
         columns = {
-            name: value[rows if isinstance(value, np.ndarray) or name == "path_draws" else on_device]
+            name: value[rows if isinstance(value, np.ndarray) else on_device]
             for name, value in vars(self).items()
             if isinstance(value, Tensor | np.ndarray)
         }

@@ -3,13 +3,13 @@
 Shapes: B clips, T frames, S pixels a side, P patches a frame, K visible patches a frame, D channels.
     clips       [B, T, 3, S, S], RGB from 0 to 1
     visible     [B, T, K], patch numbers within each frame
-    path_draws  [B, depth, 2], on the host: uniform numbers that decide drop path for each residual branch
+    path_draws  [B, depth, 2], uniform numbers that decide drop path for each residual branch
     tokens      [B, T, K, D]; in the `clip` form each frame's CLS token comes first, making K + 1
 """
 
 from collections import deque
-from collections.abc import Callable, Iterator
-from typing import Literal, NamedTuple, cast
+from collections.abc import Iterator
+from typing import Literal, cast
 
 import torch
 import torch.nn.functional as F
@@ -51,16 +51,6 @@ class Architecture(BaseModel):
 
     def layer_norm(self, width: int | None = None) -> nn.LayerNorm:
         return nn.LayerNorm(width or self.width, eps=1e-5 if self.form == "clip" else 1e-6)
-
-
-class Path(NamedTuple):
-    """The clips that take a residual branch, and the factor that makes up for those that skip it."""
-
-    kept: Tensor
-    scale: Tensor
-
-
-Paths = tuple[Path | None, Path | None]
 
 
 class Encoder(nn.Module):
@@ -106,8 +96,8 @@ class Encoder(nn.Module):
     ) -> Iterator[Tensor]:
         """Each block's output in turn."""
         tokens = self._embed(clips, visible)
-        for index, (block, paths) in enumerate(zip(self.blocks, self._paths(path_draws, clips.device), strict=True)):
-            arguments = tokens, paths, cls_only and index == self.shape.depth - 1
+        for block, paths in zip(self.blocks, self._paths(path_draws), strict=True):
+            arguments = tokens, paths, cls_only and block is self.last_block
             recomputes = self.recompute and torch.is_grad_enabled()
             tokens = checkpoint(block, *arguments, use_reentrant=False) if recomputes else block(*arguments)
             yield tokens
@@ -123,18 +113,12 @@ class Encoder(nn.Module):
             return self.positions
         return select_patches(self.positions.expand(*visible.shape[:2], -1, -1), visible)
 
-    def _paths(self, draws: Tensor | None, device: torch.device) -> list[Paths]:
-        """Decided on the host, so that skipping work needs no answer from the device."""
-        paths: list[Paths] = [(None, None)] * self.shape.depth
-        if draws is not None and self.drop_path:
-            rates = torch.linspace(0, self.drop_path, self.shape.depth)
-            dropped = (draws < rates[:, None]).permute(1, 2, 0)
-            kept_first, counts = dropped.argsort(stable=True).to(device, non_blocking=True), (~dropped).sum(-1).tolist()
-            scales = (1 / (1 - rates)).to(device, non_blocking=True)
-            for index in range(1, self.shape.depth):
-                first, second = (Path(kept_first[index, part, : counts[index][part]], scales[index]) for part in (0, 1))
-                paths[index] = first, second
-        return paths
+    def _paths(self, draws: Tensor | None) -> list[Tensor | None]:
+        """For each block, the factors `[B, 2]` on its branches: 0 where dropped, and above 1 to make up for that."""
+        if draws is None or not self.drop_path:
+            return [None] * self.shape.depth
+        rates = torch.linspace(0, self.drop_path, self.shape.depth, device=draws.device)[:, None]
+        return list(((draws >= rates) / (1 - rates)).transpose(0, 1).contiguous())
 
     def _embed(self, clips: Tensor, visible: Tensor | None) -> Tensor:
         if self.shape.normalise_exposure:
@@ -161,10 +145,12 @@ class Block(nn.Module):
         self.fc1 = nn.Linear(shape.width, shape.mlp_width)
         self.fc2 = nn.Linear(shape.mlp_width, shape.width)
 
-    def forward(self, tokens: Tensor, paths: Paths, cls_only: bool) -> Tensor:
-        rest = tokens[:, :, :1] if cls_only else tokens
-        tokens = _add_branch(rest, lambda taken: self._attention(taken, cls_only), tokens, paths[0])
-        return _add_branch(tokens, self._mlp, tokens, paths[1])
+    def forward(self, tokens: Tensor, paths: Tensor | None, cls_only: bool) -> Tensor:
+        def add(residual: Tensor, branch: Tensor, number: int) -> Tensor:
+            return residual + branch if paths is None else residual.addcmul(branch, paths[:, number, None, None, None])
+
+        tokens = add(tokens[:, :, :1] if cls_only else tokens, self._attention(tokens, cls_only), 0)
+        return add(tokens, self._mlp(tokens), 1)
 
     def cls_attention(self, tokens: Tensor) -> Tensor:
         """How much a single frame's CLS token attends to each patch, averaged over heads: `[B, P]`."""
@@ -188,14 +174,6 @@ class Block(nn.Module):
         # QuickGELU is SiLU(a x) / a. With both factors on the narrow side, the wide tensor is passed over once.
         hidden = F.silu(F.linear(_QUICK * self.norm2(tokens), self.fc1.weight, _QUICK * self.fc1.bias))
         return F.linear(hidden, self.fc2.weight, _QUICK * self.fc2.bias) / _QUICK
-
-
-def _add_branch(residual: Tensor, branch: Callable[[Tensor], Tensor], tokens: Tensor, path: Path | None) -> Tensor:
-    if path is None:
-        return residual + branch(tokens)
-    if not len(path.kept):
-        return residual
-    return residual.index_add(0, path.kept, path.scale * branch(tokens.index_select(0, path.kept)).to(residual.dtype))
 
 
 def cut_patches(clips: Tensor, patch: int) -> Tensor:

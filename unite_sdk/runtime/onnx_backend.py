@@ -50,6 +50,10 @@ class OnnxBackend(Backend):
                 self._one_core = _session(self._path, self.device, threads=1)
 
 
+def has_cuda() -> bool:
+    return "CUDAExecutionProvider" in onnxruntime.get_available_providers()
+
+
 def _session(path: Path, device: str, threads: int) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
@@ -59,6 +63,8 @@ def _session(path: Path, device: str, threads: int) -> onnxruntime.InferenceSess
     options.add_session_config_entry("session.x64quantprecision", "1")  # or INT8 sums overflow without VNNI
     providers: list[object] = ["CPUExecutionProvider"]
     if device != "cpu":
+        if not has_cuda():
+            raise UniteError("This ONNX Runtime was built without CUDA. Install onnxruntime-gpu in its place.")
         onnxruntime.preload_dlls()
         # TF32 would move FP32 probabilities by more than the export check allows.
         cuda = {"device_id": device[5:], "use_tf32": "0", "arena_extend_strategy": "kSameAsRequested"}

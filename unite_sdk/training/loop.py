@@ -42,7 +42,7 @@ def train(stage: Stage, run: Path, checkpoint_path: Path, checkpoint_seconds: fl
         return [mine[start : start + micro_batch] for start in range(0, len(mine), micro_batch)]
 
     objective = _Objective(stage, device)
-    # A stage need not use every weight, and drop path may skip a whole branch.
+    # A stage need not use every weight.
     synced = DistributedDataParallel(objective, find_unused_parameters=True) if team.size() > 1 else objective
     loaded = map_ahead(stage.load, (part for step in steps for part in parts(step)), _LOADING_THREADS)
     saved = logged = time.monotonic()
