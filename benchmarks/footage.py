@@ -23,7 +23,7 @@ from memory import peak_mb
 from recordings import Idle, frames_of, write_looped, write_recording
 from streaming import Camera
 from unite_sdk import Adapter, Predictor
-from unite_sdk.data.cache import CachedVideo
+from unite_sdk.data.cache import CachedVideo, FrameCache
 from unite_sdk.data.footage import cut_recordings
 from unite_sdk.encode import write_video
 from unite_sdk.presets import cpu
@@ -75,7 +75,11 @@ def scan(data: Path, out: Path) -> dict[str, Any]:
         path = write_looped(out / f"{minutes}.mp4", out / "piece.mp4", 60 * minutes)
         recording, started = CachedVideo(Video(path), path, 0, 60 * minutes, (0, 0)), time.monotonic()
         with peak_mb() as peak:
-            windows = len(cut_recordings([recording], windowing, cpu().footage.max_windows).active)
+            windows = len(
+                cut_recordings(
+                    [recording], FrameCache(**cpu().cache.model_dump()), windowing, cpu().footage.max_windows
+                ).active
+            )
         result[f"{minutes}_minutes"] = {"seconds": time.monotonic() - started, "windows": windows, "peak_mb": peak[0]}
     with av.open(str(path)) as container:
         container.streams.video[0].codec_context.thread_type, started = "AUTO", time.monotonic()

@@ -5,10 +5,8 @@ With a real `--model` and its `--clips`, it also times those, and measures how o
 """
 
 import argparse
-import json
 import subprocess
 import sys
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -24,6 +22,7 @@ import baseline
 from memory import peak_mb
 from recordings import write_looped
 from synthetic import CLASSES, linked, write_panning, write_random_clip
+from timing import seconds, show
 from unite_sdk import Predictor
 from unite_sdk.export.attention import write_graphs
 from unite_sdk.export.folder import save_model
@@ -96,23 +95,6 @@ def replayed_view_counts(videos: int) -> Iterator[None]:
 
     with patch.object(classifier, "score_views", score_views):
         yield
-
-
-def seconds(work: Callable[[], object], repeats: int = 1) -> float:
-    """The fastest."""
-    times = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - started)
-    return min(times)
-
-
-def show(**row: object) -> None:
-    print(
-        json.dumps({key: round(value, 3) if isinstance(value, float) else value for key, value in row.items()}),
-        flush=True,
-    )
 
 
 def in_python(model: Path, name: str, inputs: dict[str, list[Path]], is_real: bool = False) -> None:

@@ -57,3 +57,14 @@ def write_kitchens(root: Path, counts: dict[str, int]) -> None:
         (root / f"{split}.csv").write_text("\n".join(lines) + "\n")
     with (root / "boxes.csv").open("w", newline="") as file:
         csv.writer(file).writerows([("path", "frame", "xmin", "ymin", "xmax", "ymax"), *rows])
+
+
+def write_hand_pictures(folder: Path) -> Path:
+    """A clip's frames as pictures, and the file of their boxes."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lines = ["path,xmin,ymin,xmax,ymax"]
+    for number, (frame, box) in enumerate(zip(*draw("take", "plate", False, np.random.default_rng(0)), strict=True)):
+        Image.fromarray(frame).save(folder / f"{number}.png")
+        lines.append(",".join([f"{number}.png", *map(str, box)]))
+    (folder / "hands.csv").write_text("\n".join(lines) + "\n")
+    return folder / "hands.csv"

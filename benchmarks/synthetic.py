@@ -51,7 +51,7 @@ def write_panning(path: Path, width: int, height: int, frames: int = 150) -> Pat
 def linked(video: Path, folder: Path, count: int, in_classes: bool = False) -> Path:
     """Each link is a video of its own to the decoder and to the cache."""
     for number in range(count):
-        path = folder / (CLASSES[number % len(CLASSES)] if in_classes else "") / f"{number}.mp4"
+        path = folder / (CLASSES[number % len(CLASSES)] if in_classes else "") / f"{number}{video.suffix}"
         path.parent.mkdir(parents=True, exist_ok=True)
         if not path.exists():
             os.link(video, path)

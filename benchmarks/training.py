@@ -8,8 +8,6 @@ import argparse
 import json
 import os
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +15,7 @@ import torch
 
 from as_the_authors import Authors
 from synthetic import linked, write_panning, write_random_clip
+from timing import now, seconds
 from unite_sdk import Adapter
 from unite_sdk.adapter import STAGES
 from unite_sdk.config import Config
@@ -27,18 +26,6 @@ from unite_sdk.stages.job import Job
 from unite_sdk.stages.scoring import score_student
 from unite_sdk.training.estimate import matrix_rate, stage_flops
 from unite_sdk.training.loop import train
-
-
-def now() -> float:
-    if torch.cuda.is_initialized():
-        torch.cuda.synchronize()
-    return time.perf_counter()
-
-
-def seconds(work: Callable[[], object]) -> float:
-    started = now()
-    work()
-    return now() - started
 
 
 def our_step_seconds(job: Job, name: str, warm_steps: int, steps: int, folder: Path) -> tuple[float, float]:

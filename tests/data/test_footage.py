@@ -67,6 +67,15 @@ def test_cameras_take_turns_within_the_limit(domains, target):
     assert data.windowing.seconds == pytest.approx(12 / 25)
 
 
+def test_a_recording_is_searched_once_until_it_changes(domains, target, tmp_path, monkeypatch):
+    recording = shutil.copyfile(target / "quiet/b.mp4", tmp_path / "b.mp4")
+    first, searched = read(domains / "source", tmp_path), []
+    monkeypatch.setattr("unite_sdk.data.footage.isolated", lambda _, video, *rest: searched.append(video) or [])
+    assert (read(domains / "source", tmp_path).target, searched) == (first.target, [])
+    recording.write_bytes(recording.read_bytes())
+    assert (read(domains / "source", tmp_path).target, searched) == ([], [Video(recording)])
+
+
 def test_trimmed_targets_are_left_alone_and_dead_ones_refused(domains, target):
     trimmed = read(domains / "source", domains / "target")
     assert [cached.video for cached in trimmed.target] == trimmed.listing.target

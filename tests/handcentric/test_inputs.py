@@ -69,6 +69,8 @@ def test_csv_and_coco_boxes_agree_and_bad_ones_name_their_line(tmp_path):
         == read_picture_boxes(tmp_path / "a.csv")
         == {tmp_path / "images" / name: [(1, 2, 11, 22)]}
     )
+    (tmp_path / "titled.csv").write_text(f"sep=;\nHands, by day\n\nX_Min;Y_Min;X_Max;Y_Max;Path\n1;2;11;22;{name}\n")
+    assert read_picture_boxes(tmp_path / "titled.csv") == read_picture_boxes(tmp_path / "a.csv")
     for corners in ("9,2,1,22", "0.1,0.1,0.5,0.5", "1,2,wide,4"):
         (tmp_path / "a.csv").write_text(f"path,xmin,ymin,xmax,ymax\n{name},{corners}")
         with pytest.raises(UniteError, match="line 2"):

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -52,6 +53,16 @@ def test_it_predicts_without_pytorch_and_is_served(with_detector, domains):
     assert subprocess.check_output([sys.executable, "-c", code, with_detector, clip]) == b"left False\n"
     with serving(with_detector.path) as (url, _):
         assert httpx.post(f"{url}/predict", files={"file": clip.read_bytes()}).json()["label"] == "left"
+
+
+def test_predict_takes_an_epic_file_whose_videos_are_elsewhere(with_detector, domains, unite, tmp_path):
+    (tmp_path / "videos").mkdir()
+    shutil.copyfile(domains / "source/left/0.mp4", tmp_path / "videos/P99_01.MP4")
+    (tmp_path / "a.csv").write_text(
+        "narration_id,video_id,start_timestamp,stop_timestamp,start_frame,stop_frame\nn,P99_01,00:00:00,00:00:00.48,1,12"
+    )
+    status, output, _ = unite("predict", with_detector.path, tmp_path / "a.csv", "--frames", tmp_path / "videos")
+    assert (status, "P99_01.MP4 [0 s to 0.48 s]: left" in output) == (0, True)
 
 
 def test_tensorrt_builds_it(with_detector, tmp_path):

@@ -65,14 +65,35 @@ def test_every_format_gives_the_same_frames(tmp_path, name, options):
     assert numbers_in(read(path, limit=EVERY_FRAME)) == list(range(48))
 
 
-@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts"])
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "a.flv"])
 @pytest.mark.parametrize("gop", ["open-gop=0", "open-gop=1"])
-def test_far_apart_frames_are_reached_exactly(tmp_path, name, gop):
+def test_far_apart_frames_are_reached_exactly_by_seeking(tmp_path, monkeypatch, name, gop):
+    monkeypatch.delattr(containers.VideoFile, "_from_the_start")
     frames = numbered_frames(256)
     path = encode(tmp_path / name, np.concatenate([frames] * 3), **{"x264-params": f"{gop}:scenecut=0:b-adapt=0"})
     for offset in range(12):
         positions = np.array([130, 400, 750]) + offset
         assert numbers_in(decode(Video(path), lambda _, at=positions: at, 96).frames) == (positions % 256).tolist()
+
+
+@pytest.mark.parametrize("seeks_work", [True, False])
+@pytest.mark.parametrize(("name", "options"), [("a.ts", {}), ("a.avi", {"codec": "mpeg4", "bf": "2"}), ("b.avi", {})])
+def test_seeking_gives_the_frames_that_reading_through_does(tmp_path, monkeypatch, name, options, seeks_work):
+    path = encode(tmp_path / name, np.tile(numbered_frames(256, 32, 16), (13, 1, 1, 1)), **options)
+    seek, landings = containers.VideoFile._seek, []
+
+    def spied(*arguments):
+        landings.append(seek(*arguments))
+        return landings[-1] if seeks_work else None
+
+    def numbers():
+        return numbers_in(decode(Video(path), lambda _: np.array([5, 1000, 2001, 3300]), 16).frames)
+
+    monkeypatch.setattr(containers.VideoFile, "_seek", spied)
+    sought = numbers()
+    assert [bool(landing) for landing in landings] == [True] * (3 if seeks_work else 1)
+    monkeypatch.setattr(containers, "_SEEK_DISTANCE", EVERY_FRAME)
+    assert sought == numbers() == pytest.approx([5, 1000 % 256, 2001 % 256, 3300 % 256], abs=2)
 
 
 def test_a_title_that_is_not_utf8_is_harmless(tmp_path):

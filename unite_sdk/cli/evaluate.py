@@ -22,13 +22,14 @@ def evaluate(
     device: options.Device = "auto",
     precision: options.Precision = "auto",
     boxes: options.Boxes = None,
+    frames: options.Frames = None,
     json: options.Json = False,
 ) -> None:
     """Measure accuracy on labelled clips, or on the events of long recordings."""
     from unite_sdk import Predictor
     from unite_sdk.runtime.metrics import ActionEvaluation, Evaluation
 
-    predictor = announced(Predictor(model, backend, device, precision=precision, fast=fast, boxes=boxes))
+    predictor = announced(Predictor(model, backend, device, precision=precision, fast=fast, boxes=boxes, frames=frames))
     result = predictor.evaluate_events(labelled, window) if events else predictor.evaluate(labelled)
     unreadable = f"; {result.unreadable} more could not be read" if result.unreadable else ""
     if json:

@@ -16,9 +16,7 @@ def adapt(
     out: options.Out = Path("runs/handcentric"),
     hands: Annotated[Path | None, Option(help="Pictures' hand boxes (CSV or COCO), to train a detector on.")] = None,
     boxes: Annotated[Path | None, Option(help="Hand boxes for the videos' own frames, instead of a detector.")] = None,
-    frames: Annotated[
-        Path | None, Option(help="Where EPIC's frames or videos are. By default, beside its files.")
-    ] = None,
+    frames: options.Frames = None,
     features: Annotated[list[Path] | None, Option(help="Features to use instead of videos. Repeatable.")] = None,
     eval: options.Eval = None,
     submit: Annotated[Path | None, Option(help="An EPIC annotation file to write the run's test.json for.")] = None,
@@ -52,4 +50,7 @@ def adapt(
         seed=seed,
     )
     run = adapter.fit(steps)
-    print_run(run) if run.is_finished else print_line(f"Done: {steps}. Repeat the command with the next steps.")
+    if run.is_finished:
+        print_run(run)
+    else:
+        print_line(f"Done: {steps}. Repeat the command with the next steps.")

@@ -16,6 +16,7 @@ def predict(
     device: options.Device = "auto",
     precision: options.Precision = "auto",
     boxes: options.Boxes = None,
+    frames: options.Frames = None,
     json: options.Json = False,
     csv: Annotated[Path | None, Option(help="Also write the answers to this file.")] = None,
 ) -> None:
@@ -24,7 +25,7 @@ def predict(
     from unite_sdk.progress import say
 
     require_output("--csv", csv, ".csv", [*videos, *filter(None, [boxes])])
-    predictor = announced(Predictor(model, backend, device, precision=precision, fast=fast, boxes=boxes))
+    predictor = announced(Predictor(model, backend, device, precision=precision, fast=fast, boxes=boxes, frames=frames))
     failed = recordings = 0
     with spreadsheet(csv) as write_row:
         write_row("path", "label", "confidence", "error", *predictor.classes)

@@ -9,17 +9,18 @@ import os
 import shutil
 import threading
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from unite_sdk.data.entries import SUFFIX, cache_entries
 from unite_sdk.errors import VideoError
-from unite_sdk.files import cache_folder, replacing
+from unite_sdk.files import cache_folder, replacing, write_text
 from unite_sdk.progress import say, track
 from unite_sdk.training import team
 from unite_sdk.video.decode import Decoded, decode
@@ -109,6 +110,17 @@ class FrameCache:
             {video: result for video, result in pairs if isinstance(result, VideoError)},
         )
 
+    def remembered(self, video: Video, recipe: tuple[object, ...], compute: Callable[[], Any]) -> Any:
+        """A small JSON result that is slow to get from a video. It is evicted and cleared as frames are."""
+        entry = self._entry(video, recipe)
+        with suppress(OSError, ValueError):
+            return json.loads(entry.read_bytes())
+        content = json.dumps(compute())
+        if self._make_room(len(content)):
+            with suppress(FileNotFoundError):  # another run may evict the scratch file
+                write_text(entry, content)
+        return json.loads(content)
+
     def _recipe(self, video: Video) -> tuple[object, ...]:
         """All that shapes an entry, apart from the video."""
         return self._frames, self._short_side, RESIZE
@@ -120,9 +132,9 @@ class FrameCache:
     def _decode(self, video: Video) -> Decoded:
         return isolated(decode, video, partial(even_positions, limit=self._frames), self._short_side)
 
-    def _entry(self, video: Video) -> Path:
+    def _entry(self, video: Video, recipe: tuple[object, ...] = ()) -> Path:
         try:
-            identity = repr((video.stamp(), *self._recipe(video)))
+            identity = repr((video.stamp(), *(recipe or self._recipe(video))))
         except OSError as error:
             raise VideoError(video, (error.strerror or "unreadable").lower()) from None
         return self._folder / (hashlib.sha256(identity.encode()).hexdigest()[:32] + SUFFIX)

@@ -89,7 +89,7 @@ class Dataset:
         self.recordings = [cached for cached in self.target if cached.seconds > windowing.long_after]
         if not self.recordings:
             return
-        cut = cut_recordings(self.recordings, windowing, config.footage.max_windows)
+        cut = cut_recordings(self.recordings, self.cache, windowing, config.footage.max_windows)
         # A named background class gets as many idle windows as an average action has.
         wanted = 0 if self.background is None else len(cut.active) // len(actions)
         idle = [cut.idle[index] for index in even_positions(len(cut.idle), wanted)]

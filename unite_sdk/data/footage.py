@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from unite_sdk import __version__
 from unite_sdk.data.cache import CachedVideo, FrameCache
 from unite_sdk.errors import VideoError
 from unite_sdk.progress import track
@@ -55,18 +56,24 @@ def measure_windowing(by_class: Sequence[Sequence[CachedVideo]], cache: FrameCac
     )
 
 
-def cut_recordings(recordings: Sequence[CachedVideo], windowing: Windowing, limit: int) -> Cut:
+def cut_recordings(recordings: Sequence[CachedVideo], cache: FrameCache, windowing: Windowing, limit: int) -> Cut:
     """Cameras, which are folders, take turns; so do each camera's files; and each file offers its busiest first."""
     total = sum(recording.seconds for recording in recordings)
     threads = max(CORES // len(recordings), 1)
 
     def scan(recording: CachedVideo) -> list[Window] | VideoError:
-        share = recording.seconds / total
+        video, share = recording.video, recording.seconds / total
         budget = share * _SCANNED_PER_WINDOW * limit * windowing.seconds, share * _FREE_PIXELS
+
+        def find() -> list[tuple[float | None, ...]]:
+            windows = isolated(find_windows, video, windowing, *budget, threads)
+            return [(window.video.start, window.video.end, window.activity) for window in windows]
+
         try:
-            return isolated(find_windows, recording.video, windowing, *budget, threads)
+            rows = cache.remembered(video, (__version__, windowing, budget), find)
         except VideoError as error:
             return error
+        return [Window(Video(video.path, start, end), activity) for start, end, activity in rows]
 
     scans = team.share_out(lambda mine: list(track(map_ahead(scan, mine), "Finding activity", len(mine))), recordings)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from os import PathLike, fspath
 from pathlib import Path
 from typing import overload
@@ -15,13 +16,13 @@ from unite_sdk.runtime.classifier import Classifier, Prediction
 from unite_sdk.runtime.manifest import ModelFolder
 from unite_sdk.runtime.metrics import ActionEvaluation, Evaluation, summarise_actions
 from unite_sdk.runtime.probes import probe
-from unite_sdk.runtime.watching.events import Event, EventEvaluation, score_events
+from unite_sdk.runtime.watching.events import Event, EventEvaluation, collect, score_events
 from unite_sdk.runtime.watching.timeline import Segment
 from unite_sdk.runtime.watching.watcher import Watcher
 from unite_sdk.video.actions import action_indices, find_actions
 from unite_sdk.video.boxes import read_video_boxes
 from unite_sdk.video.classes import class_indices
-from unite_sdk.video.discovery import StrPath, find_labelled, find_videos
+from unite_sdk.video.discovery import StrPath, find_labelled
 from unite_sdk.video.identity import Video
 from unite_sdk.video.pixels import Pixels
 from unite_sdk.video.streams import Source
@@ -42,12 +43,14 @@ class Predictor:
         precision: str = "auto",
         fast: bool = False,
         boxes: StrPath | None = None,
+        frames: StrPath | None = None,
     ) -> None:
         folder = ModelFolder.open(model)
         self.manifest, self.classes, self.fast = folder.manifest, folder.manifest.classes, fast
         if bool(boxes) != getattr(self.manifest.snippets, "given_boxes", False):
             need = "takes no `--boxes`" if boxes else "was trained on hand boxes from a file: pass yours with `--boxes`"
             raise UsageError(f"This model {need}.")
+        self._frames = frames
         start_helper()
         engine = open_backend(folder, backend, device, precision)
         self.backend, self.device, self.precision = engine.name, engine.device, engine.precision
@@ -74,7 +77,7 @@ class Predictor:
             return list(self.stream(videos, fast))
         if isinstance(videos, np.ndarray):
             return self.classifier.classify(videos, self._is_fast(fast))
-        found = find_videos(videos)
+        found = self._find(videos)
         predictions = list(self.classifier.predict(found, self._is_fast(fast)))
         if found != [Video(Path(videos).expanduser())]:
             return predictions
@@ -86,7 +89,7 @@ class Predictor:
     def stream(self, videos: Iterable[Input], fast: bool | None = None) -> Iterator[Prediction]:
         """As `predict` on several inputs, but each answer comes as soon as it is ready."""
         is_one = isinstance(videos, Sequence) and len(videos) == 1
-        found = _expand(next(iter(videos))) if is_one else (video for given in videos for video in _expand(given))
+        found = self._expand(next(iter(videos))) if is_one else chain.from_iterable(map(self._expand, videos))
         return self.classifier.predict(found, self._is_fast(fast))
 
     def views(self, video: Input) -> Pixels:
@@ -99,7 +102,7 @@ class Predictor:
             videos, names = find_labelled(labelled)
             labels = class_indices(names, self.classes, self.manifest.class_aliases)
             return self.classifier.evaluate(videos, labels, self._is_fast(fast))
-        actions = find_actions(labelled, labelled=True)
+        actions = find_actions(labelled, labelled=True, frames=self._frames)
         pairs = action_indices(actions, self.classes, self.manifest.class_aliases)
         scores, truth, _ = self.classifier.labelled_scores(actions.videos, list(pairs))
         return summarise_actions(scores, np.array(truth), self.classes, len(pairs) - len(truth))
@@ -132,7 +135,7 @@ class Predictor:
             for video, label in zip(videos, labels, strict=True)
             if label != self.manifest.background
         ]
-        segments = list(self.watch({str(video.path): video.path for video in videos}, window, fast))
+        segments = collect(self.watch({str(video.path): video.path for video in videos}, window, fast), truth)
         failed = {segment.source: segment.error for segment in segments if segment.error}
         for source, reason in failed.items():
             say(f"Not scored: {source}: {reason}")
@@ -145,12 +148,14 @@ class Predictor:
     def _is_fast(self, asked: bool | None) -> bool:
         return self.fast if asked is None else asked
 
+    def _find(self, place: StrPath) -> list[Video]:
+        return find_actions(place, labelled=False, frames=self._frames).videos
 
-def _expand(given: Input) -> Sequence[Video | Pixels | VideoError]:
-    """A missing or empty place becomes that input's answer, so that the other inputs still get theirs."""
-    if isinstance(given, np.ndarray):
-        return [given]
-    try:
-        return find_videos(given)
-    except UniteError as error:
-        return [VideoError(given, str(error).removeprefix(f"{given} "))]
+    def _expand(self, given: Input) -> Sequence[Video | Pixels | VideoError]:
+        """A missing or empty place becomes that input's answer, so that the other inputs still get theirs."""
+        if isinstance(given, np.ndarray):
+            return [given]
+        try:
+            return self._find(given)
+        except UniteError as error:
+            return [VideoError(given, str(error).removeprefix(f"{given} "))]

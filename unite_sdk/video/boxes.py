@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import math
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -45,11 +46,13 @@ def read_video_boxes(path: Path) -> VideoBoxes:
 
 def _rows(path: Path) -> Iterator[tuple[str, str, dict[str, str], Box | None]]:
     text = read_text(path)
-    reader = csv.reader(io.StringIO(text), delimiter=max(",;\t", key=text.partition("\n")[0].count))
-    headings = [cell.strip().lower().replace("_", "") for cell in next(reader, [])]
+    header = re.search(r"[xy]_?m(?:in|ax)[\" ]*([,;\t])[\" ]*[xy]_?m(?:in|ax)", text, re.IGNORECASE)
+    reader = csv.reader(io.StringIO(text), delimiter=header[1] if header else ",")
+    each_row = ([cell.strip().lower().replace("_", "") for cell in cells] for cells in reader)
+    headings = next((cells for cells in each_row if set(_CORNERS) <= set(cells)), [])  # title rows may come first
     column = next((name for name in _PATH_HEADINGS if name in headings), None)
-    if not column or not set(_CORNERS) <= set(headings):
-        raise UniteError(f"{path} must start with a header row that names path, {', '.join(_CORNERS)}.")
+    if not column:
+        raise UniteError(f"{path} needs a header row that names path, {', '.join(_CORNERS)}.")
     for cells in (cells for cells in reader if "".join(cells).strip()):
         where, row = f"{path}, line {reader.line_num}", dict(zip(headings, map(str.strip, cells), strict=False))
         if any(cells[len(headings) :]):

@@ -7,6 +7,7 @@ the packets that lead up to the wanted ones.
 
 from array import array
 from collections.abc import Iterator
+from contextlib import suppress
 from fractions import Fraction
 from functools import lru_cache
 from itertools import chain, islice
@@ -31,7 +32,7 @@ _OPEN_OPTIONS = {"protocol_whitelist": "file", "format_whitelist": FORMATS}
 LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 # The others, AVI above all, store decoding order only, so their frames are counted instead.
 _TIMESTAMPED_FORMATS = {"flv", "matroska", "mov", "mpegts"}
-_SEEKABLE_FORMATS = {"matroska", "mov"}
+_SEEKABLE_FORMATS = {*_TIMESTAMPED_FORMATS, "avi"}
 _SEEK_DISTANCE = 100  # packets; fewer are quicker to read past
 _COUNTED_FRAMES = 3000  # beyond this, a file with no timestamps is entered at keyframes, to within a frame or two
 _REORDERED_FRAMES = 4
@@ -83,8 +84,8 @@ class VideoFile:
         for packet in _packets(container, stream):
             ends_in_damage = packet.is_corrupt
             stamp = packet.dts if packet.pts is None else packet.pts
-            rows.extend((stamp or 0, packet.is_keyframe, packet.is_discard, packet.size))
-            if len(rows) > 4 * MAX_FRAMES:
+            rows.extend((stamp or 0, packet.is_keyframe, packet.is_discard, packet.size, packet.pos or 0))
+            if len(rows) > 5 * MAX_FRAMES:
                 raise ValueError(f"it has more than the limit of {MAX_FRAMES:,} frames; split it")
         # A transport stream is a slice of a broadcast, and may end anywhere.
         if (ends_in_damage and kind != "mpegts") or is_cut_short(self._path, kind, stream):
@@ -92,16 +93,16 @@ class VideoFile:
         if not rows:
             raise ValueError("it has no frames")
 
-        stamps, is_key, is_discarded, self._packet_bytes = np.frombuffer(rows, np.int64).reshape(-1, 4).T
+        stamps, is_key, is_discarded, self._packet_bytes, self._places = np.frombuffer(rows, np.int64).reshape(-1, 5).T
         is_key[0] |= not is_key.any()
         self._keyframes = np.flatnonzero(is_key)
         self._keyframe_stamps = np.maximum.accumulate(stamps[self._keyframes])
         # What precedes the first keyframe cannot be decoded; what an edit list trims is decoded but not shown.
         shown = np.flatnonzero(~is_discarded.astype(bool) & (np.arange(len(stamps)) >= self._keyframes[0]))
         # A recording joined from pieces restarts its clock, and then only counting finds its frames.
-        has_clock = len(np.unique(stamps[shown])) == len(shown) and _never_restarts(stamps[self._keyframes])
+        has_clock = len(np.unique(stamps[shown])) == len(shown) and _always_rises(stamps[self._keyframes])
         self._timestamped = has_clock and kind in _TIMESTAMPED_FORMATS
-        self._can_seek, self._packet_stamps = kind in _SEEKABLE_FORMATS, stamps
+        self._can_seek = has_clock and kind in _SEEKABLE_FORMATS and _always_rises(self._places)
         if self._timestamped:
             shown = shown[stamps[shown] >= self._keyframe_stamps[0]]
         if not len(shown):
@@ -117,41 +118,55 @@ class VideoFile:
         self, container: InputContainer, stream: VideoStream, numbers: Indices
     ) -> Iterator[av.VideoFrame]:
         decoder, wanted = stream.codec_context, set(self._packet_of_frame[numbers].tolist())
-        packets, position = _packets(container, stream), 0
         # By time, since a frame stored after a keyframe but shown before it needs the keyframe before.
         keyframes = self._keyframes[np.searchsorted(self._keyframe_stamps, self._stamps[numbers], "right") - 1]
-        for first, last in _stretches(keyframes, self._packet_of_frame[numbers]):
-            if self._can_seek and first - position > _SEEK_DISTANCE:
-                packets, position = self._seek(container, stream, first)
-            for number, packet in enumerate(islice(packets, first - position, last + 1 - position), start=first):
+        for first, packets in self._read(container, stream, _stretches(keyframes, self._packet_of_frame[numbers])):
+            for number, packet in enumerate(packets, start=first):
                 if decoder.name == "h264":
                     decoder.skip_frame = "DEFAULT" if number in wanted else "NONREF"
                 yield from decoder.decode(packet)
             yield from decoder.decode(None)
             decoder.flush_buffers()
-            position = last + 1
 
     def _count_from_keyframes(
         self, container: InputContainer, stream: VideoStream, numbers: Indices
     ) -> Iterator[tuple[int, av.VideoFrame]]:
         decoder, wanted = stream.codec_context, numbers + self._keyframes[0]
         keyframes = self._keyframes[np.searchsorted(self._keyframes, wanted, "right") - 1]
-        packets, position = _packets(container, stream), 0
-        for first, last in _stretches(keyframes, wanted + _REORDERED_FRAMES):
-            stretch = chain(islice(packets, first - position, last + 1 - position), [None])
-            yield from enumerate(chain.from_iterable(map(decoder.decode, stretch)), first - int(self._keyframes[0]))
+        for first, packets in self._read(container, stream, _stretches(keyframes, wanted + _REORDERED_FRAMES)):
+            frames = chain.from_iterable(map(decoder.decode, chain(packets, [None])))
+            yield from enumerate(frames, first - int(self._keyframes[0]))
             decoder.flush_buffers()
+
+    def _read(
+        self, container: InputContainer, stream: VideoStream, stretches: list[list[int]]
+    ) -> Iterator[tuple[int, Iterator[av.Packet]]]:
+        """The number of each stretch's first packet, and its packets."""
+        packets, position, can_seek = _packets(container, stream), 0, self._can_seek
+        for first, last in stretches:
+            if can_seek and first - position > _SEEK_DISTANCE:
+                found = self._seek(container, stream, first)
+                (packets, position), can_seek = found or (self._from_the_start(), 0), bool(found)
+            yield first, islice(packets, first - position, last + 1 - position)
             position = last + 1
 
-    def _seek(self, container: InputContainer, stream: VideoStream, goal: int) -> tuple[Iterator[av.Packet], int]:
+    def _seek(
+        self, container: InputContainer, stream: VideoStream, goal: int
+    ) -> tuple[Iterator[av.Packet], int] | None:
         """Packets from the `goal`-th or an earlier one, and that one's number. Seeks miss, so each is checked."""
-        for aim in (goal, 0):
-            container.seek(int(self._packet_stamps[aim]), stream=stream)
-            packets = _packets(container, stream)
-            reached = next(packets, None)
-            if reached is not None and len(hits := np.flatnonzero(self._packet_stamps[: goal + 1] == reached.pts)):
-                return chain([reached], packets), int(hits[0])
-        raise ValueError("its index is damaged; remux it")
+        keyframe = int(np.searchsorted(self._keyframes, goal))
+        for stamp in self._keyframe_stamps[keyframe::-1][:2].tolist():
+            with suppress(av.FFmpegError, StopIteration):
+                container.seek(stamp, stream=stream)
+                reached = next(packets := _packets(container, stream))
+                number = int(np.searchsorted(self._places, reached.pos or 0))
+                if number <= goal and (self._places[number], self._packet_bytes[number]) == (reached.pos, reached.size):
+                    return chain([reached], packets), number
+        return None
+
+    def _from_the_start(self) -> Iterator[av.Packet]:
+        with self._open() as container:
+            yield from _packets(container, picture_stream(container))
 
 
 def open_video(path: Path) -> VideoFile:
@@ -179,8 +194,8 @@ def _packets(container: InputContainer, stream: VideoStream) -> Iterator[av.Pack
     return (packet for packet in container.demux(stream) if packet.size)
 
 
-def _never_restarts(stamps: Indices) -> bool:
-    return bool((np.diff(stamps) > 0).all())
+def _always_rises(values: Indices) -> bool:
+    return bool((np.diff(values) > 0).all())
 
 
 def picture_stream(container: InputContainer) -> VideoStream:

@@ -1,11 +1,12 @@
 """Score what `watch` reports against a list of true events."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import median
 from typing import NamedTuple
 
+from unite_sdk.progress import track
 from unite_sdk.runtime.watching.timeline import Segment
 
 
@@ -38,16 +39,29 @@ class EventEvaluation:
     per_class: dict[str, EventScore]
 
 
+def collect(segments: Iterable[Segment], truth: Sequence[Event]) -> list[Segment]:
+    """All of the segments, with progress shown as the events that they have passed."""
+    collected, ahead = [], defaultdict[str, list[float]](list)
+    for event in sorted(truth, reverse=True):
+        ahead[event.source].append(event.start)
+
+    def passed() -> Iterator[float]:
+        for segment in segments:
+            collected.append(segment)
+            starts = ahead[segment.source]
+            while starts and (segment.end is None or starts[-1] < segment.end):
+                yield starts.pop()
+
+    list(track(passed(), "Watching for the events", len(truth)))
+    return collected
+
+
 def score_events(
     truth: Iterable[Event], segments: Sequence[Segment], classes: Sequence[str], unreadable: int
 ) -> EventEvaluation:
     """Events of recordings that have no segments are left out."""
-    lengths, actions, events = (
-        dict[str, float](),
-        defaultdict[str, list[Event]](list),
-        defaultdict[str, list[Event]](list),
-    )
-    reported = {}
+    actions, events = defaultdict[str, list[Event]](list), defaultdict[str, list[Event]](list)
+    lengths, reported = {}, {}
     for segment in segments:
         lengths[segment.source] = segment.end or 0
         if segment.label:
