@@ -35,7 +35,7 @@ class Meter:
     """Adds up the cost of what this process does while `counting`."""
 
     def __init__(self) -> None:
-        self.rate, self.cost = matrix_rate(torch.device("cpu")), 0.0
+        self.rate, self.cost = max(matrix_rate(torch.device("cpu")) for _ in range(40)), 0.0
         self.view_cost = 0.0
         """Of one view in ONNX Runtime, where no hook reaches."""
 

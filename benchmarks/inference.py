@@ -23,7 +23,7 @@ from memory import peak_mb
 from recordings import write_looped
 from synthetic import CLASSES, linked, write_panning, write_random_clip
 from timing import seconds, show
-from unite_sdk import Predictor
+from unite_sdk import Predictor, UniteError
 from unite_sdk.export.attention import write_graphs
 from unite_sdk.export.folder import save_model
 from unite_sdk.export.onnx import trace
@@ -37,7 +37,7 @@ from unite_sdk.overrides import resolve_config
 from unite_sdk.runtime import classifier, early_exit
 from unite_sdk.runtime.backends import installed_backends, open_backend
 from unite_sdk.runtime.manifest import MANIFEST, Manifest
-from unite_sdk.runtime.probes import probe, probe_views
+from unite_sdk.runtime.probes import probe, views_per_second
 from unite_sdk.training.estimate import forward_flops, matrix_rate
 from unite_sdk.video.activity import IDLE_BELOW
 from unite_sdk.video.discovery import find_videos
@@ -100,13 +100,16 @@ def replayed_view_counts(videos: int) -> Iterator[None]:
 def in_python(model: Path, name: str, inputs: dict[str, list[Path]], is_real: bool = False) -> None:
     """Seconds a video, with the model already loaded."""
     theirs, repeats = baseline.Baseline(model), 3 if ON_GPU else 1
-    if name != "base" or ON_GPU:
-        theirs(next(iter(inputs.values()))[0])
+    theirs(next(iter(inputs.values()))[0])
     before = {
         case: seconds(lambda videos=videos: list(map(theirs, videos)), repeats) for case, videos in inputs.items()
     }
     for backend in installed_backends() if ON_GPU else ["onnx"]:
-        predictor = Predictor(model, backend, "cuda" if ON_GPU else "cpu")
+        try:
+            predictor = Predictor(model, backend, "cuda" if ON_GPU else "cpu")
+        except UniteError as error:
+            show(model=name, backend=backend, error=str(error))
+            continue
         show(model=name, backend=backend, warm_up_seconds=seconds(predictor.warm_up), **model_alone(predictor))
         for case, videos in inputs.items():
             with peak_mb() as peak:
@@ -123,9 +126,7 @@ def in_python(model: Path, name: str, inputs: dict[str, list[Path]], is_real: bo
 
 
 def model_alone(predictor: Predictor) -> dict[str, float]:
-    backend = predictor.classifier.run.backend
-    views = np.resize(probe_views(predictor.manifest), (backend.batch, *predictor.manifest.view_shape))
-    rate = len(views) / seconds(lambda: backend(views), 10 if ON_GPU else 1)
+    rate = views_per_second(predictor.classifier.run.backend, predictor.manifest, 10 if ON_GPU else 1)
     flops = rate * forward_flops(Architecture.model_validate(predictor.manifest.architecture))
     return {"views_per_s": rate, "share_of_matrix_rate": flops / matrix_rate(torch.device(predictor.device))}
 

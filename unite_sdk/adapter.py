@@ -25,6 +25,8 @@ from unite_sdk.progress import duration, say
 from unite_sdk.report.accuracy import LabelledCheck
 from unite_sdk.report.build import write_report
 from unite_sdk.run import CHECKPOINTS, Run
+from unite_sdk.runtime.backends import default_precision
+from unite_sdk.runtime.manifest import ModelFolder
 from unite_sdk.stages.distill import Distill
 from unite_sdk.stages.finetune import Finetune
 from unite_sdk.stages.job import Job
@@ -105,8 +107,9 @@ class Adapter:
                     selection = self._select(job)
                 if not team.is_lead():
                     return run
-                self._export(job, data, selection.kept)
-                accuracy = labelled.measure(job, selection.kept) if labelled else None
+                model = self._export(job, data, selection.kept)
+                in_half = default_precision(model, str(device)) == "fp16"
+                accuracy = labelled.measure(job, selection.kept, in_half) if labelled else None
                 write_report(self.out, job, data, selection, accuracy)
                 job.snapshots.discard_except("finetune")
         say(f"Finished in {duration(time.monotonic() - started)}.")
@@ -159,10 +162,11 @@ class Adapter:
         say(f"Keeping the model from {selection.kept}: {selection.reason}.")
         return selection
 
-    def _export(self, job: Job, data: Dataset, moment: str) -> None:
+    def _export(self, job: Job, data: Dataset, moment: str) -> ModelFolder:
         job.snapshots.load(moment)
         model = save_model(self.out / "model", job.manifest(moment), job.networks.student.state_dict())
         predicted = job.scorer.student(moment).probabilities.argmax(dim=1).tolist()
         videos = spread_over_classes([cached.video for cached in data.target], predicted)
         torch.cuda.empty_cache()  # ONNX Runtime needs the memory that training left reserved
         GraphExporter(model, videos, str(job.domains.target.device), are_spread=True).export_defaults()
+        return model

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image, ImageEnhance, ImageOps
+from torchvision.transforms.v2.functional import adjust_sharpness
 
 from unite_sdk.config import Augmentation
 from unite_sdk.data.crops import multi_scale_crop
@@ -100,3 +101,8 @@ def test_a_rare_class_is_seen_as_often_as_a_common_one():
     seen = [BalancedOrder(0, "test", labels)[position] for position in range(60)]
     assert np.bincount(labels[seen]).tolist() == [30, 30]
     assert set(seen) == set(range(32))
+
+
+def test_sharpness_is_torchvisions():
+    clips, strength = torch.rand(2, 3, 3, 8, 8), torch.full((2, 1, 1, 1, 1), 0.5)
+    torch.testing.assert_close(OPERATIONS["sharpness"](clips, strength), adjust_sharpness(clips, 1.45))

@@ -48,7 +48,8 @@ def test_the_export_gives_pytorchs_answers_and_the_reports_accuracy(with_detecto
 def test_it_predicts_without_pytorch_and_is_served(with_detector, domains):
     clip = domains / "source/left/0.mp4"
     code = (
-        "import sys, unite_sdk as u; print(u.Predictor(sys.argv[1]).predict(sys.argv[2]).label, 'torch' in sys.modules)"
+        "import sys, unite_sdk as u;"
+        "print(u.Predictor(sys.argv[1], device='cpu').predict(sys.argv[2]).label, 'torch' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code, with_detector, clip]) == b"left False\n"
     with serving(with_detector.path) as (url, _):

@@ -13,12 +13,15 @@ from unite_sdk.errors import VideoError
 from unite_sdk.overrides import read_settings, resolve_config
 from unite_sdk.runtime.devices import choose_device
 from unite_sdk.runtime.metrics import summarise
+from unite_sdk.runtime.onnx_backend import has_cuda
 
 STORED = Path(__file__).parents[1] / "fixtures"
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 def test_back_ends_agree(finished_run, domains, device):
+    if device == "cuda" and not has_cuda():
+        pytest.skip("ONNX Runtime has no CUDA")
     answers = [Predictor(finished_run, backend, device).predict(domains / "test") for backend in ("torch", "onnx")]
     assert len(answers[0]) == 12
     for reference, exported in zip(*answers, strict=True):
@@ -47,7 +50,8 @@ def test_one_bad_video_raises(finished_run, tmp_path):
 
 def test_predicting_needs_no_torch(finished_run, domains):
     code = (
-        "import sys, unite_sdk as u; print(u.Predictor(sys.argv[1]).predict(sys.argv[2]).label, 'torch' in sys.modules)"
+        "import sys, unite_sdk as u;"
+        "print(u.Predictor(sys.argv[1], device='cpu').predict(sys.argv[2]).label, 'torch' in sys.modules)"
     )
     output = subprocess.check_output([sys.executable, "-c", code, finished_run, domains / "test/left/0.mp4"], text=True)
     assert output == "left False\n"
@@ -65,7 +69,7 @@ def test_a_damaged_or_newer_model_is_refused(finished_run, tmp_path, name, chang
     model = shutil.copytree(finished_run / "model", tmp_path / "model")
     (model / name).write_bytes(change((model / name).read_bytes()))
     with pytest.raises(UniteError, match=message):
-        Predictor(model)
+        Predictor(model, device="cpu")
 
 
 @pytest.mark.parametrize("backend", ["onnx", "torch"])
@@ -98,3 +102,14 @@ def test_a_stored_run_opens(stored):
     run = Run(STORED / stored)
     assert run.report["accuracy"]["adapted"] == 100
     assert resolve_config("auto", True, read_settings(run.path / "config.yaml")).preset == "cpu"
+
+
+@pytest.mark.cuda
+def test_compiled_half_precision_gives_the_references_answers(finished_run, domains):
+    predictor = Predictor(finished_run, "torch", "cuda")
+    before = predictor.evaluate(domains / "test", fast=True)
+    predictor.warm_up()
+    assert (predictor.precision, before.top1, predictor.evaluate(domains / "test").top1) == ("fp16", 100, 100)
+    exact = Predictor(finished_run, "torch", "cpu").predict(domains / "test")
+    for answer, reference in zip(predictor.predict(domains / "test"), exact, strict=True):
+        assert answer.probabilities == pytest.approx(reference.probabilities, abs=5e-3)

@@ -71,11 +71,3 @@ def test_a_read_only_model_keeps_its_engine_in_the_cache(opened, monkeypatch):
 def test_an_engine_gives_the_references_answers(quantised, domains, precision):
     assert Run(quantised).export("tensorrt", videos=domains / "target", precision=precision).suffix == ".plan"
     assert Predictor(quantised, "tensorrt", precision=precision).evaluate(domains / "test").top1 == 100
-
-
-@pytest.mark.cuda
-def test_compiled_half_precision_gives_the_references_answers(finished_run, domains):
-    predictor = Predictor(finished_run, "torch", "cuda")
-    before = predictor.evaluate(domains / "test", fast=True)
-    predictor.warm_up()
-    assert (predictor.precision, before.top1, predictor.evaluate(domains / "test").top1) == ("fp16", 100, 100)

@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+from unite_sdk.stages.distill import Distill
 from unite_sdk.stages.finetune import Finetune
 from unite_sdk.stages.selftrain import SelfTrain, target_loss
 from unite_sdk.training.logs import read_metrics
@@ -73,3 +74,21 @@ def test_compiled_blocks_keep_the_gradient_on_a_gpu(make_job):
     plain = gradient(stage := Finetune(job))
     job.networks.compile()
     assert torch.cosine_similarity(gradient(stage).flatten(), plain.flatten(), dim=0) > 0.999
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("kind", [Distill, Finetune, SelfTrain])
+def test_a_step_never_waits_for_the_gpu(make_job, tmp_path, kind):
+    stage = kind(make_job({kind.__name__.lower(): {"steps": 20, "batch": 16}, "selftrain.rounds": 1}, "base", "cuda"))
+    begin = stage.before_step
+
+    def before_step(step):
+        begin(step)
+        torch.cuda.set_sync_debug_mode("error" if 5 <= step < 19 else "default")
+
+    stage.before_step = before_step
+    try:
+        train(stage, tmp_path, tmp_path / "progress", 600)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert len(read_metrics(tmp_path)) == 20

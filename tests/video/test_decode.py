@@ -15,6 +15,7 @@ from unite_sdk.video import containers
 from unite_sdk.video.decode import decode
 from unite_sdk.video.identity import Video
 from unite_sdk.video.sampling import even_positions
+from unite_sdk.video.workers import isolated
 
 FRAMES = numbered_frames(48)
 EIGHT = [0, 7, 13, 20, 27, 34, 40, 47]
@@ -100,6 +101,14 @@ def test_a_title_that_is_not_utf8_is_harmless(tmp_path):
     path = encode(tmp_path / "a.avi", FRAMES, setup=lambda stream: stream.container.metadata.update(title="cafe!"))
     path.write_bytes(path.read_bytes().replace(b"cafe!", b"caf\xe9!"))
     assert_upright_and_true(read(path))
+
+
+@pytest.mark.parametrize("size", [(64, 48), (96, 96), (322, 242), (270, 480), (1920, 1080)])
+def test_threads_change_no_pixel(tmp_path, size):
+    noise = np.random.default_rng(0).integers(256, size=(2, *size[::-1], 3), dtype=np.uint8)
+    video = Video(encode(tmp_path / "a.mp4", noise, preset="ultrafast"))
+    alone, *threaded = (isolated(decode, video, np.arange, 96, threads).frames for threads in (1, 3, 16))
+    assert (threaded == alone).all()
 
 
 def test_gif(tmp_path):

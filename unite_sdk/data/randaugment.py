@@ -19,6 +19,13 @@ def _away_from(base: Tensor, clips: Tensor, strength: Tensor) -> Tensor:
     return torch.lerp(base, clips, 1 + 0.9 * strength).clamp(0, 1)
 
 
+def _smoothed(clips: Tensor) -> Tensor:
+    """PIL's smoothing filter. torchvision's sends its kernel to the device in every call, and waits for that."""
+    smooth, inner = clips.clone(), (..., slice(1, -1), slice(1, -1))
+    smooth[inner] = (4 * clips[inner] + F.avg_pool3d(clips, (1, 3, 3), 1, divisor_override=1)) / 13
+    return smooth
+
+
 def _warp(clips: Tensor, *entries: Tensor | float) -> Tensor:
     """Resample by each clip's 2 x 3 matrix. What comes from outside the frame is the clip's mean colour."""
     zero = clips.new_zeros(len(clips), 1, 1, 1, 1)
@@ -55,7 +62,7 @@ _GENTLE: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "colour": lambda clips, strength: _away_from(vision.rgb_to_grayscale(clips), clips, strength),
     "contrast": lambda clips, strength: _away_from(clips.mean((1, 2, 3, 4), keepdim=True), clips, strength),
     "brightness": lambda clips, strength: _away_from(torch.zeros_like(strength), clips, strength),
-    "sharpness": lambda clips, strength: _away_from(vision.adjust_sharpness(clips, 0), clips, strength),
+    "sharpness": lambda clips, strength: _away_from(_smoothed(clips), clips, strength),
     "rotate": _rotate,
     "shear_x": lambda clips, strength: _warp(clips, 1, 0.3 * strength, 0, 0, 1, 0),
     "shear_y": lambda clips, strength: _warp(clips, 1, 0, 0, 0.3 * strength, 1, 0),

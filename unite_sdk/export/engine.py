@@ -1,10 +1,7 @@
 """Build a TensorRT engine on this device, verify it, and say how fast it is."""
 
-import time
 from collections.abc import Sequence
 from pathlib import Path
-
-import numpy as np
 
 from unite_sdk.errors import UniteError
 from unite_sdk.export.checks import CHECK_VIDEOS, Trial, choose_videos, describe
@@ -12,7 +9,7 @@ from unite_sdk.progress import say
 from unite_sdk.runtime.backends import open_backend
 from unite_sdk.runtime.classifier import Classifier
 from unite_sdk.runtime.manifest import ModelFolder
-from unite_sdk.runtime.probes import probe_views
+from unite_sdk.runtime.probes import views_per_second
 from unite_sdk.runtime.tensorrt.store import discard_engine
 from unite_sdk.video.boxes import VideoBoxes
 from unite_sdk.video.identity import Video
@@ -33,10 +30,6 @@ def export_engine(
             discard_engine(path)
             raise
     else:
-        views = np.resize(probe_views(model.manifest), (engine.batch, *model.manifest.view_shape))
-        engine(views)
-        started = time.perf_counter()
-        engine(views)
-        speed = len(views) / (time.perf_counter() - started)
+        speed = views_per_second(engine, model.manifest)
         say(f"The engine reproduces the reference outputs; {speed:.0f} views/s. `--videos` checks it on real ones.")
     return path

@@ -6,7 +6,8 @@ from torch import Tensor
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
-    if torch.compiler.is_exporting():  # `export/attention.py` spells the node out for the portable graph
+    # `export/attention.py` spells the node out for the portable graph. PyTorch 2.11 takes compiling for exporting.
+    if torch.compiler.is_exporting() and not torch.compiler.is_dynamo_compiling():
         inputs, name = (query, key, value), "com.microsoft::MultiHeadAttention"
         return torch.onnx.ops.symbolic(
             name, inputs, {"num_heads": heads}, dtype=query.dtype, shape=query.shape, version=1

@@ -48,6 +48,7 @@ class HalfBackend(TorchBackend):
             if isinstance(layer, nn.Linear):
                 layer.half()  # once, instead of by autocast in every pass
         self._input = torch.zeros(self.batch, *manifest.view_shape, dtype=torch.uint8, device=self.device)
+        self._sizes = [size for size in _GRAPH_SIZES if size < self.batch] + [self.batch]
         self._graphs: dict[int, tuple[torch.cuda.CUDAGraph, Tensor]] = {}
         self._memory = torch.cuda.graph_pool_handle()
         self._seconds, self._is_tuned = 0.0, not can_compile(torch.device(self.device))
@@ -62,9 +63,7 @@ class HalfBackend(TorchBackend):
         with self._computing, torch.cuda.device(self.device):
             started = time.perf_counter()
             self._input[: len(views)] = pixels
-            graph, output = self._graph(
-                next((size for size in _GRAPH_SIZES if len(views) <= size < self.batch), self.batch)
-            )
+            graph, output = self._graph(next(size for size in self._sizes if size >= len(views)))
             graph.replay()
             answers = output[: len(views)].cpu().numpy()
             self._seconds += time.perf_counter() - started
@@ -72,7 +71,7 @@ class HalfBackend(TorchBackend):
 
     @torch.no_grad()
     def tune(self) -> None:
-        with self._computing:
+        with self._computing, torch.cuda.device(self.device):
             if self._is_tuned:
                 return
             self._is_tuned = True
@@ -85,6 +84,8 @@ class HalfBackend(TorchBackend):
                 raise UniteError("The compiled model gives other answers. Set TORCH_COMPILE_DISABLE=1.")
             self._graphs.clear()
             self._memory = torch.cuda.graph_pool_handle()
+            for size in reversed(self._sizes):  # the smaller ones then fit in the memory of the largest
+                self._graph(size)
 
     def _forward(self, views: Tensor) -> Tensor:
         with torch.autocast("cuda", torch.float16, cache_enabled=False):

@@ -103,10 +103,13 @@ class Encoder(nn.Module):
             yield tokens
 
     def compile_blocks(self) -> None:
-        """All blocks share their compiled code, so this starts far sooner than compiling the whole network."""
-        torch._dynamo.config.recompile_limit = 64  # with and without masks, gradients and drop path
-        for block in self.blocks:
-            block.compile()
+        """One graph serves every block and shape, so this starts far sooner than compiling the whole network.
+
+        The last block mostly computes the CLS tokens alone, which is too little to repay a graph of its own.
+        """
+        torch._dynamo.config.recompile_limit = 64  # a process may hold several models
+        for block in self.blocks[:-1]:
+            block.compile(dynamic=True)
 
     def positions_of(self, visible: Tensor | None) -> Tensor:
         if visible is None:

@@ -91,14 +91,18 @@ def open_backend(model: ModelFolder, name: str = "auto", device: str = "auto", p
     return _opener(each)(model, place, _precision(model, each, place, precision))
 
 
+def default_precision(model: ModelFolder, device: str) -> str:
+    """FP16 on a GPU, once this model has passed its FP16 check."""
+    return "fp16" if device != "cpu" and model.has(graph_name("fp16")) else "fp32"
+
+
 def _opener(name: str) -> Callable[[ModelFolder, str, str], Backend]:
     return import_module(_BACKENDS[name][0]).open_model
 
 
 def _precision(model: ModelFolder, name: str, device: str, asked: str) -> str:
-    """FP16 is the default on a GPU once this model has passed its FP16 check."""
     if asked == "auto":
-        return "fp16" if device != "cpu" and model.has(graph_name("fp16")) else "fp32"
+        return default_precision(model, device)
     if asked in {"int8", "fp8"} and (name == "torch" or (name == "onnx" and device != "cpu")):
         raise UniteError(f"{asked} runs with TensorRT on a GPU, or with ONNX Runtime on the CPU.")
     if asked != "fp32" and name != "torch" and not model.has(graph_name(asked)):

@@ -5,10 +5,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from itertools import cycle, takewhile
 from pathlib import Path
+from timeit import timeit
 
 import numpy as np
 
@@ -83,7 +85,7 @@ def _measure(predictor: Predictor, videos: list[Video], seconds: float) -> Speed
     latencies, model_times = [], []
     for video in _for(seconds, videos):
         before = classifier.run.seconds
-        latencies.append(_timed(lambda video=video: classifier.classify(video, fast, CORES)))  # type: ignore[misc]
+        latencies.append(timeit(partial(classifier.classify, video, fast, CORES), number=1))
         model_times.append(classifier.run.seconds - before)
     started, before, computed = time.perf_counter(), classifier.run.seconds, classifier.run.views
     answers = list(classifier.predict(_for(seconds, videos), fast))
@@ -111,7 +113,7 @@ def _streams(predictor: Predictor, video: Video, view_seconds: float) -> float:
     with reading(video):
         footage = Footage(video)
         frames = footage.grid()[:300]
-        per_frame = _timed(lambda: sum(1 for _ in footage.pick(frames))) / len(frames)
+        per_frame = timeit(lambda: sum(1 for _ in footage.pick(frames)), number=1) / len(frames)
     decoding = per_frame * len(footage.times) / (footage.seconds or 1) / CORES
     windows_a_second = 2 / getattr(predictor.manifest.windowing, "seconds", UNKNOWN_WINDOW_SECONDS)
     model = windows_a_second * predictor.manifest.sampling.crops * view_seconds
@@ -122,12 +124,6 @@ def _for(seconds: float, videos: list[Video]) -> Iterator[Video]:
     deadline = time.perf_counter() + seconds
     yield videos[0]
     yield from takewhile(lambda _: time.perf_counter() < deadline, cycle(videos[1:] + videos[:1]))
-
-
-def _timed(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
 
 
 def _peak_memory() -> float | None:

@@ -25,7 +25,7 @@ class OnnxBackend(Backend):
 
     def __init__(self, path: Path, device: str, precision: str, batch: int) -> None:
         self.device, self.precision, self.batch, self.lanes = device, precision, batch, 1 if device == "cpu" else 2
-        self._path, self._session = path.absolute(), _session(path, device, CORES)
+        self._path, self._session = path.absolute(), _session(path, device, precision, CORES)
         self._one_core: onnxruntime.InferenceSession | None = None
         self._seconds, self._stamp = 0.0, path.stat().st_ctime_ns
 
@@ -47,20 +47,22 @@ class OnnxBackend(Backend):
         # A long job must not pick up a model that has replaced or removed the one it began with.
         with suppress(FileNotFoundError):
             if is_worthwhile and not self._one_core and self._stamp == self._path.stat().st_ctime_ns:
-                self._one_core = _session(self._path, self.device, threads=1)
+                self._one_core = _session(self._path, self.device, self.precision, threads=1)
 
 
 def has_cuda() -> bool:
     return "CUDAExecutionProvider" in onnxruntime.get_available_providers()
 
 
-def _session(path: Path, device: str, threads: int) -> onnxruntime.InferenceSession:
+def _session(path: Path, device: str, precision: str, threads: int) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     options.intra_op_num_threads = threads
     options.enable_mem_pattern = False  # it would keep a plan, and its memory, for every batch size
     options.add_session_config_entry("session.force_spinning_stop", "1")  # idle threads leave the cores to decoders
     options.add_session_config_entry("session.x64quantprecision", "1")  # or INT8 sums overflow without VNNI
+    if precision == "fp8":  # up to 1.30 at least, the rewrites meant for INT8 make the graph invalid
+        options.add_session_config_entry("session.disable_quant_qdq", "1")
     providers: list[object] = ["CPUExecutionProvider"]
     if device != "cpu":
         if not has_cuda():

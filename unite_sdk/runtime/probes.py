@@ -1,5 +1,7 @@
 """Generated views whose answers travel with a model, so that a device can verify an engine with no footage."""
 
+import timeit
+
 import numpy as np
 
 from unite_sdk.runtime.backends import Backend, Probabilities
@@ -26,6 +28,12 @@ def probe_views(manifest: Manifest) -> Pixels:
 
 def probe(backend: Backend, manifest: Manifest) -> Probabilities:
     return Batcher(backend)(probe_views(manifest))
+
+
+def views_per_second(backend: Backend, manifest: Manifest, repeats: int = 2) -> float:
+    """In full batches, at best."""
+    views = np.resize(probe_views(manifest), (backend.batch, *manifest.view_shape))
+    return len(views) / min(timeit.repeat(lambda: backend(views), number=1, repeat=repeats))
 
 
 def reproduces(answers: Probabilities, reference: Probabilities | list[list[float]], precision: str) -> bool:

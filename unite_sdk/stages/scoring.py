@@ -72,6 +72,7 @@ class Scorer:
 
 
 @torch.no_grad()
+@torch.compiler.set_stance("force_eager")  # too little work to repay a graph of its own
 def score_student(student: Student, loader: Loader, title: str) -> tuple[Tensor, Tensor]:
     """Probabilities and features from one clean view of each video."""
     parts = []

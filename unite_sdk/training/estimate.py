@@ -1,6 +1,6 @@
 """Guess a run's length from its arithmetic and this device's measured matrix rate."""
 
-import time
+import timeit
 
 import torch
 
@@ -64,11 +64,15 @@ def estimate_seconds(
 
 
 def matrix_rate(device: torch.device) -> float:
-    side = 4096 if device.type == "cuda" else 1024
-    matrix, fastest = torch.ones(side, side, device=device), float("inf")
+    """FLOP a second, at the precision of training."""
+    side, products = (4096, 16) if device.type == "cuda" else (1024, 1)
+    values = torch.randn(side, side, generator=torch.Generator(device).manual_seed(0), device=device)
     with autocast(device):
-        for _ in range(5):
-            started = time.perf_counter()
-            (matrix @ matrix)[0, 0].item()
-            fastest = min(fastest, time.perf_counter() - started)
-    return 2 * side**3 / fastest
+        matrix = values @ values
+
+    def multiply() -> None:
+        for _ in range(products):
+            product = matrix @ matrix
+        product[0, 0].item()  # waits for the device
+
+    return 2 * products * side**3 / min(timeit.repeat(multiply, number=1, repeat=10))

@@ -48,7 +48,7 @@ class Footage:
 
     def decode(self, numbers: Indices, short_side: int, threads: int = 1) -> Decoded:
         wanted, places = np.unique(numbers, return_inverse=True)
-        resize = Resizer(short_side, self.reader.pixel_aspect)
+        resize = Resizer(short_side, self.reader.pixel_aspect, threads)
         frames = np.stack([resize(frame) for frame in self.pick(wanted, threads)])
         return Decoded(frames[places.reshape(numbers.shape)], self.seconds, resize.upright_size)
 

@@ -19,11 +19,15 @@ _SWSCALE_FLAGS = 0x20 | 0x2000 | 0x40000
 
 
 class Resizer:
-    """Scales one video's frames. The first fixes the shape, so a size change mid-stream is harmless."""
+    """Scales one video's frames. The first fixes the shape, so a size change mid-stream is harmless.
 
-    def __init__(self, short_side: int, pixel_aspect: Fraction = Fraction(1)) -> None:
+    Only helper processes use `threads`: after a threaded scaler has run, a forked child hangs.
+    """
+
+    def __init__(self, short_side: int, pixel_aspect: Fraction = Fraction(1), threads: int = 1) -> None:
         self._short_side = short_side
         self._pixel_aspect = pixel_aspect
+        self._threads = threads
         self._reformatter = VideoReformatter()
         self._stored_size: tuple[int, int] | None = None
         self._quarter_turns = 0
@@ -39,8 +43,8 @@ class Resizer:
             self._quarter_turns = round(frame.rotation / 90)
             turned = (height, width) if self._quarter_turns % 2 else (width, height)
             self.upright_size = round(turned[0]), round(turned[1])
-        # One thread: videos are decoded side by side, and a threaded scaler hangs in a forked process.
-        rgb = self._reformatter.reformat(frame, *self._stored_size, "rgb24", interpolation=_SWSCALE_FLAGS, threads=1)
+        options = {"interpolation": _SWSCALE_FLAGS, "threads": self._threads}
+        rgb = self._reformatter.reformat(frame, *self._stored_size, "rgb24", **options)
         return np.rot90(rgb.to_ndarray(), self._quarter_turns).astype(np.uint8, copy=False)
 
 
