@@ -19,10 +19,11 @@ import kitchen
 from cases import run_cases
 from unite_sdk import HandCentricAdapter, Predictor
 from unite_sdk.handcentric.adapter import STEPS
-from unite_sdk.handcentric.clips import as_planes, read_boxed_picture
+from unite_sdk.handcentric.clips import read_boxed_picture
 from unite_sdk.handcentric.config import PRESETS
 from unite_sdk.handcentric.detector import HandDetector
 from unite_sdk.handcentric.job import train_detector
+from unite_sdk.models.student import as_clips
 from unite_sdk.overrides import resolve
 from unite_sdk.video.boxes import Box, read_picture_boxes
 from unite_sdk.video.discovery import find_labelled
@@ -36,7 +37,7 @@ def ap50(detector: HandDetector, pictures: dict[Path, list[Box]], short_side: in
     found = []
     for path, boxes in pictures.items():
         picture, truth = read_boxed_picture(path, boxes, short_side)
-        (guesses,), (scores,) = detector(as_planes(torch.from_numpy(picture.copy())[None]))
+        (guesses,), (scores,) = detector(as_clips(torch.from_numpy(picture.copy())[None, None])[0])
         overlaps, taken = box_iou(guesses, torch.from_numpy(truth).float()), set()
         for score, row in zip(scores[scores > 0].tolist(), overlaps[scores > 0], strict=True):
             hit = bool(len(row) and row.max() >= 0.5 and int(row.argmax()) not in taken)

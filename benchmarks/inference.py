@@ -99,7 +99,7 @@ def replayed_view_counts(videos: int) -> Iterator[None]:
 
 def in_python(model: Path, name: str, inputs: dict[str, list[Path]], is_real: bool = False) -> None:
     """Seconds a video, with the model already loaded."""
-    theirs, repeats = baseline.Baseline(model), 3 if ON_GPU else 1
+    theirs, repeats = baseline.Baseline(model), 2 if ON_GPU else 1
     theirs(next(iter(inputs.values()))[0])
     before = {
         case: seconds(lambda videos=videos: list(map(theirs, videos)), repeats) for case, videos in inputs.items()
@@ -161,7 +161,7 @@ def main() -> None:
     )
     parser.add_argument("--out", type=Path, default=Path("runs/speed"))
     arguments = parser.parse_args()
-    out, scale = arguments.out, 32 if ON_GPU else 1
+    out, scale = arguments.out, 16 if ON_GPU else 1
     if arguments.model:
         clips = [video.path for video in find_videos(arguments.clips)]
         if "agreement" in arguments.only:

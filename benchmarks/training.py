@@ -1,7 +1,8 @@
 """Time each stage from video files beside the authors' way of training: python benchmarks/training.py [--quick]
 
 `base` on a GPU, or with `--quick` the `cpu` preset. Our rates include the work that is done once, at its share of a
-real run: filling the cache, and the teacher's and each round's scoring. `--whole` times a real run instead.
+real run: filling the cache, compiling, and the teacher's and each round's scoring.
+`--whole` times a real run instead.
 """
 
 import argparse
@@ -24,12 +25,15 @@ from unite_sdk.data.dataset import Dataset, Listing
 from unite_sdk.models.build import architectures
 from unite_sdk.stages.job import Job
 from unite_sdk.stages.scoring import score_student
+from unite_sdk.training.device import can_compile
 from unite_sdk.training.estimate import matrix_rate, stage_flops
 from unite_sdk.training.loop import train
 
+_GPU_WARM_STEPS = 30  # stage 3 meets new batch sizes for about this long
+
 
 def our_step_seconds(job: Job, name: str, warm_steps: int, steps: int, folder: Path) -> tuple[float, float]:
-    """Seconds a step, and those of the warm-up. Stage 3 is timed in its middle round."""
+    """Seconds a step, and those that the first steps took beyond that. Stage 3 is timed in its middle round."""
     stage, began, started = STAGES[name](job), now(), 0.0
     stage.before_step(stage.steps // 2)
 
@@ -39,34 +43,39 @@ def our_step_seconds(job: Job, name: str, warm_steps: int, steps: int, folder: P
 
     stage.steps, stage.before_step = warm_steps + steps, start_the_clock
     train(stage, folder, folder / "progress", float("inf"))
-    return (now() - started) / steps, started - began
+    step = (now() - started) / steps
+    return step, started - began - warm_steps * step
 
 
 def compare(adapter: Adapter, run_videos: int, steps: int, folder: Path) -> dict[str, Any]:
     config: Config = adapter.config
     listing, warm_steps, device = Listing.find(adapter.source, adapter.target), max(steps // 4, 1), adapter.device
-    filling = seconds(lambda: Dataset(listing, FrameCache(**config.cache.model_dump()))) / len(
-        listing.source + listing.target
-    )
+    on_gpu = device.type == "cuda"
+    videos = len(listing.source + listing.target)
+    filling = seconds(lambda: Dataset(listing, FrameCache(**config.cache.model_dump()))) / videos
     data = Dataset(listing, FrameCache(**config.cache.model_dump()))
     job = Job.prepare(config, data, device, folder / "checkpoints")
     teacher = seconds(lambda: job.scorer.teacher) / len(data.target)
     student = seconds(lambda: score_student(job.networks.student, job.domains.target, "Scoring")) / len(data.target)
     once = {"distill": filling, "finetune": filling, "selftrain": teacher + (config.selftrain.rounds + 1) * student}
-    if config.compile:
+    if config.compile or (config.compile is None and can_compile(device)):  # as a run of this length would
         job.networks.compile()
 
     stages, flops = {}, stage_flops(config, *architectures(config))
     for name in config.stages:
-        schedule, (step, warm_up) = getattr(config, name), our_step_seconds(job, name, warm_steps, steps, folder)
-        total = schedule.total_steps(run_videos) * step + run_videos * once[name] + warm_up * bool(config.compile)
+        schedule = getattr(config, name)
+        step, warm_up = our_step_seconds(job, name, _GPU_WARM_STEPS if on_gpu else warm_steps, steps, folder)
+        total = schedule.total_steps(run_videos) * step + run_videos * once[name] + warm_up * on_gpu
         clips = schedule.total_steps(run_videos) * schedule.batch
         stages[name] = {
             "clips": clips,
+            "step_seconds": step,
+            "warm_up_seconds": warm_up,
             "clips_per_s": clips / total,
             "share_of_matrix_rate": schedule.batch * flops[name] / step / matrix_rate(device),
         }
 
+    torch.cuda.empty_cache()
     authors = Authors(
         Job.prepare(config, data, device, folder / "checkpoints"), [video.path for video in listing.target]
     )
@@ -82,7 +91,7 @@ def compare(adapter: Adapter, run_videos: int, steps: int, folder: Path) -> dict
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
-    parser.add_argument("--compile", action="store_true")
+    parser.add_argument("--compile", action=argparse.BooleanOptionalAction)
     parser.add_argument("--whole", action="store_true")
     parser.add_argument("--json", action="store_true")
     arguments = parser.parse_args()
@@ -98,12 +107,12 @@ def main() -> None:
             linked(video, folder / "target", count),
             folder / "run",
             preset="cpu" if is_quick else "base",
-            settings=settings | {"compile": arguments.compile or None},
+            settings=settings | {"compile": arguments.compile},
         )
         result = (
             {"seconds": seconds(adapter.fit)}
             if arguments.whole
-            else compare(adapter, run_videos, 5 if is_quick else 12, folder)
+            else compare(adapter, run_videos, 5 if is_quick else 24, folder)
         )
     print(json.dumps(result, indent=None if arguments.json else 2))
 

@@ -55,7 +55,10 @@ def watch(
             if segment.kind != "start":
                 cells = segment.start, segment.end, segment.label, segment.confidence, segment.time, segment.error
                 write_row(segment.source, *cells)
-            print_json(segment.to_dict()) if json else print_line(_line(segment))
+            if json:
+                print_json(segment.to_dict())
+            else:
+                print_line(_line(segment))
     if failed:
         raise Exit(1)
     if vtt:

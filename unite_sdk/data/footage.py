@@ -44,9 +44,8 @@ def measure_windowing(by_class: Sequence[Sequence[CachedVideo]], cache: FrameCac
     def activity(videos: Sequence[CachedVideo]) -> float:
         sample = [videos[index] for index in even_positions(len(videos), _MEASURED_PER_CLASS)]
         spread = np.linspace(0, 1, steps + 1)
-        return float(
-            np.median([clip_activity(cache.read(v, (spread * (v.count - 1)).round().astype(int))) for v in sample])
-        )
+        clips = (cache.read(video, (spread * (video.count - 1)).round().astype(int)) for video in sample)
+        return float(np.median([clip_activity(clip) for clip in clips]))
 
     return Windowing(
         seconds=round(max(typical, _SHORTEST_WINDOW), 3),

@@ -42,7 +42,10 @@ def export(
         from unite_sdk.export.graphs import GraphExporter  # engines and repositories do without PyTorch and onnx
 
         exporter = GraphExporter(model, videos, device, boxes=boxes)
-        exporter.export_defaults() if is_default else exporter.export(precision)
+        if is_default:
+            exporter.export_defaults()
+        else:
+            exporter.export(precision)
     if needs_engine:
         artefact = export_engine(model, "auto" if is_default else precision, videos, boxes, device)
     else:

@@ -5,16 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from torch import Tensor
 
 from unite_sdk.data.cache import CachedVideo, FrameCache
 from unite_sdk.data.crops import centre_crop
-from unite_sdk.video.boxes import Box, VideoBoxes
+from unite_sdk.video.boxes import Box, VideoBoxes, boxes_of
 from unite_sdk.video.decode import Decoded, read_picture, reading
 from unite_sdk.video.identity import Video
 from unite_sdk.video.pixels import RESIZE, Pixels, Resizer
 from unite_sdk.video.sampling import random_positions
-from unite_sdk.video.snippets import FLOW, RGB, FrameBoxes, Snippets, read_snippets
+from unite_sdk.video.snippets import FLOW, RGB, Snippets, read_snippets
 from unite_sdk.video.workers import isolated
 
 
@@ -23,19 +22,16 @@ class SnippetCache(FrameCache):
 
     def __init__(self, snippets: Snippets, boxes: VideoBoxes, budget_gb: float) -> None:
         super().__init__(snippets.count, snippets.size, budget_gb)
-        self.snippets, self._boxes = snippets, boxes
-
-    def boxes_of(self, video: Video) -> FrameBoxes | None:
-        return self._boxes.get(video.path.resolve())
+        self.snippets, self.boxes = snippets, boxes
 
     def expected_bytes(self, videos: int) -> int:
         return super().expected_bytes(videos) * self.snippets.channels // 3
 
     def _recipe(self, video: Video) -> tuple[object, ...]:
-        return self.snippets, self.boxes_of(video), RESIZE
+        return self.snippets, boxes_of(video, self.boxes), RESIZE
 
     def _decode(self, video: Video) -> Decoded:
-        return isolated(read_snippets, video, self.snippets, self.boxes_of(video))
+        return isolated(read_snippets, video, self.snippets, boxes_of(video, self.boxes))
 
     def _decode_some(self, video: Video, positions: np.ndarray) -> Pixels:
         return self._decode(video).frames[positions]
@@ -71,11 +67,6 @@ def flipped(snippets: Pixels, has_flow: bool) -> Pixels:
     if has_flow:
         mirrored[..., FLOW][..., ::2] = 255 - mirrored[..., FLOW][..., ::2]
     return mirrored
-
-
-def as_planes(pixels: Tensor) -> Tensor:
-    """uint8 `[..., height, width, channels]` to `[..., channels, height, width]`, from 0 to 1."""
-    return (pixels.float() / 255).movedim(-1, -3)
 
 
 def read_boxed_picture(path: Path, boxes: Sequence[Box], short_side: int) -> tuple[Pixels, np.ndarray]:

@@ -12,15 +12,14 @@ from unite_sdk.handcentric.clips import Clips, SnippetCache
 from unite_sdk.progress import say
 from unite_sdk.runtime.manifest import sha256
 from unite_sdk.video.actions import Actions, action_indices, epic_classes, join_heads
+from unite_sdk.video.boxes import boxes_of
 from unite_sdk.video.classes import distinct_classes
 
 
 class Vocabulary:
     def __init__(self, source: Actions, place: Path) -> None:
-        by_head, self.aliases = (
-            {head: distinct_classes(labels) for head, labels in source.labels.items()},
-            dict[str, str](),
-        )
+        self.aliases: dict[str, str] = {}
+        by_head = {head: distinct_classes(labels) for head, labels in source.labels.items()}
         if source.is_epic:
             by_head, self.aliases = epic_classes(place)
         self.classes, self.heads = join_heads(by_head), [len(names) for names in by_head.values()]
@@ -35,7 +34,9 @@ class Vocabulary:
 
 def read_clips(name: str, actions: Actions, cache: SnippetCache) -> tuple[Clips, np.ndarray]:
     """The readable clips, and which of `actions` they are."""
-    if cache.snippets.given_boxes and (bare := [video for video in actions.videos if cache.boxes_of(video) is None]):
+    if cache.snippets.given_boxes and (
+        bare := [each for each in actions.videos if boxes_of(each, cache.boxes) is None]
+    ):
         if len(bare) == len(actions.videos):
             raise UniteError(f"`--boxes` names no {name} video, such as {bare[0].path}. Its paths are relative to it.")
         say(f"{len(bare)} {name} videos have no boxes, so their region is the whole frame.")

@@ -125,9 +125,8 @@ def _best(boxes: Tensor, scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
 def _stands_alone(boxes: Tensor, overlap: float) -> Tensor:
     """1 for each box that no earlier one overlaps: non-maximum suppression without its loop."""
     first, second = boxes[:, :, None], boxes[:, None]
-    sides = (torch.minimum(first[..., 2:], second[..., 2:]) - torch.maximum(first[..., :2], second[..., :2])).clamp(
-        min=0
-    )
+    starts, ends = torch.maximum(first[..., :2], second[..., :2]), torch.minimum(first[..., 2:], second[..., 2:])
+    sides = (ends - starts).clamp(min=0)
     shared, areas = sides[..., 0] * sides[..., 1], (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
     return ((shared / (areas[:, :, None] + areas[:, None] - shared + 1e-6)).triu(1).amax(dim=1) <= overlap).float()
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from unite_sdk.errors import UniteError
-from unite_sdk.handcentric.clips import Clips, as_planes
+from unite_sdk.handcentric.clips import Clips
 from unite_sdk.handcentric.config import HandConfig
 from unite_sdk.handcentric.detector import HandDetector
 from unite_sdk.handcentric.stages import TrainDetector, TrainTa3n, TrainTsm, seed_torch
@@ -18,6 +18,7 @@ from unite_sdk.handcentric.system import Blueprint, Extractor
 from unite_sdk.handcentric.ta3n import Ensemble
 from unite_sdk.handcentric.tsm import Tsm
 from unite_sdk.models.storage import load_tensors, save_tensors
+from unite_sdk.models.student import as_clips
 from unite_sdk.progress import track
 from unite_sdk.training.device import autocast
 from unite_sdk.training.snapshots import Snapshots
@@ -41,13 +42,8 @@ class HandJob:
         for modality in self.blueprint.modalities:
             seed_torch(config.seed, name := f"tsm-{modality}")
             tsm = Tsm(config.backbone, modality, config.pretrained).to(self.device)
-            _reach(
-                config,
-                self.folder,
-                name,
-                tsm,
-                partial(TrainTsm, name, tsm, source, labels, self.blueprint.heads, config),
-            )
+            stage = partial(TrainTsm, name, tsm, source, labels, self.blueprint.heads, config)
+            _reach(config, self.folder, name, tsm, stage)
 
     @cached_property
     def extractor(self) -> Extractor:
@@ -79,7 +75,7 @@ class HandJob:
         )
         for pixels in track(batches, title, count, each=each):
             with autocast(self.device):
-                features.append(self.extractor(as_planes(torch.from_numpy(pixels).to(self.device))).half().cpu())
+                features.append(self.extractor(as_clips(torch.from_numpy(pixels).to(self.device))).half().cpu())
         return torch.cat(features)
 
     def align(self, source: Tensor, labels: Tensor, target: Tensor, adapts: bool) -> Ensemble:
@@ -88,13 +84,8 @@ class HandJob:
         for number in range(self.blueprint.members):
             seed_torch(self.config.seed, name := f"{'ta3n' if adapts else 'source-only'}-{number}")
             member = self.blueprint.model_copy(update={"adapts": adapts}).ta3n(source.shape[2]).to(self.device)
-            _reach(
-                self.config,
-                self.folder,
-                name,
-                member,
-                partial(TrainTa3n, name, member, source, labels, target, self.config),
-            )
+            stage = partial(TrainTa3n, name, member, source, labels, target, self.config)
+            _reach(self.config, self.folder, name, member, stage)
             members.append(member)
         return Ensemble(members)
 

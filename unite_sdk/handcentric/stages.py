@@ -10,13 +10,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from unite_sdk.data.order import Order, generator
-from unite_sdk.handcentric.clips import Clips, as_planes, read_boxed_picture
+from unite_sdk.handcentric.clips import Clips, read_boxed_picture
 from unite_sdk.handcentric.config import HandConfig, Optimising
 from unite_sdk.handcentric.detector import HandDetector
 from unite_sdk.handcentric.layers import freeze_norms, start_small
 from unite_sdk.handcentric.meaa import Discriminators
 from unite_sdk.handcentric.ta3n import Ta3n, attentive_entropy, class_loss, domain_loss
 from unite_sdk.handcentric.tsm import Tsm
+from unite_sdk.models.student import as_clips
 from unite_sdk.training.stage import Stage
 from unite_sdk.video.boxes import Box
 from unite_sdk.video.pixels import Pixels
@@ -95,7 +96,7 @@ class TrainTsm(HandStage):
         return {"pixels": torch.from_numpy(np.stack(pixels)), "labels": self._labels[videos]}
 
     def losses(self, **batches: Tensor) -> dict[str, Tensor]:
-        features = F.dropout(self._tsm(as_planes(batches["pixels"])), self._settings.dropout)
+        features = F.dropout(self._tsm(as_clips(batches["pixels"])), self._settings.dropout)
         return {"loss": class_loss([head(features).mean(dim=1) for head in self._heads], batches["labels"])}
 
 
@@ -132,11 +133,11 @@ class TrainDetector(HandStage):
 
     def losses(self, **batches: Tensor) -> dict[str, Tensor]:
         detector = self._detector
-        source = detector.look(as_planes(batches["source"][None]))
+        source = detector.look(as_clips(batches["source"][None, None])[0])
         detection, regions = detector.detection_loss(source, batches["boxes"])
         if not detector.settings.adapt:
             return {"loss": detection}
-        target = detector.look(as_planes(batches["target"][None]))
+        target = detector.look(as_clips(batches["target"][None, None])[0])
         domain = self._discriminators(source.levels, source.pulled, regions, 0)
         domain = domain + self._discriminators(
             target.levels, target.pulled, detector.describe(target, detector.propose(target)), 1
@@ -153,13 +154,8 @@ class TrainTa3n(HandStage):
         self, name: str, network: Ta3n, source: Tensor, labels: Tensor, target: Tensor, config: HandConfig
     ) -> None:
         super().__init__(name, network.train(), config.ta3n, len(source), config.seed)
-        self._ta3n, self._source, self._labels, self._target, self._settings = (
-            network,
-            source,
-            labels,
-            target,
-            config.ta3n,
-        )
+        self._ta3n, self._settings = network, config.ta3n
+        self._source, self._labels, self._target = source, labels, target
         domains = {"source": source, "target": target}
         self._orders = [Order(config.seed, f"{name}/{key}", np.arange(len(rows))) for key, rows in domains.items()]
         self._targets_each = float(np.clip(len(target) / len(source), *_TARGET_BATCHES)) * network.adapts

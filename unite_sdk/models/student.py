@@ -72,5 +72,8 @@ class ViewAverage(nn.Module):
 
 
 def as_clips(pixels: Tensor) -> Tensor:
-    """uint8 `[..., T, S, S, 3]` to clips. The cast comes first because TensorRT accepts nothing else on uint8."""
+    """uint8 `[..., T, height, width, channels]` to clips.
+
+    The cast comes first because TensorRT accepts nothing else on uint8.
+    """
     return (pixels.float() / 255).flatten(0, -5).permute(0, 1, 4, 2, 3)

@@ -60,10 +60,7 @@ def write_report(
 
 def _facts(job: Job, data: Dataset, selection: Selection, uncertain: list[int]) -> dict[str, Any]:
     teacher, classes = job.scorer.teacher, data.classes
-    teacher_classes, kept = (
-        teacher.probabilities.argmax(dim=1),
-        job.scorer.student(selection.kept).probabilities,
-    )
+    teacher_classes, kept = teacher.probabilities.argmax(dim=1), job.scorer.student(selection.kept).probabilities
 
     def predicted(moment: str) -> torch.Tensor:
         return job.scorer.student(moment).probabilities.argmax(dim=1)
@@ -119,10 +116,8 @@ def _figures(out: Path, job: Job, selection: Selection, uncertain: list[int]) ->
         title: [row[name] for row in rows if row["stage"] == stage and name in row]
         for (stage, name), title in _CURVES.items()
     }
-    embeddings, (sample, _) = (
-        {},
-        job.domains.source_sample(math.ceil(_PLOTTED_SOURCE_VIDEOS / len(job.domains.classes))),
-    )
+    sample, _ = job.domains.source_sample(math.ceil(_PLOTTED_SOURCE_VIDEOS / len(job.domains.classes)))
+    embeddings = {}
     for moment in dict.fromkeys([selection.candidates[0].name, selection.kept]):
         job.snapshots.load(moment)
         _, features = score_student(job.networks.student, sample, "Student on the source")

@@ -26,9 +26,8 @@ def by_camera(data: Dataset, probabilities: Tensor, teacher_classes: Tensor) -> 
     if len(names) < 2:
         return {}
     number = {name: index for index, name in enumerate(names)}
-    homes = torch.tensor([number[camera(cached.video)] for cached in data.target]).masked_fill(
-        torch.from_numpy(data.idle), -1
-    )
+    homes = torch.tensor([number[camera(cached.video)] for cached in data.target])
+    homes[torch.from_numpy(data.idle)] = -1
     lost = [camera(video) for video in set(data.listing.target) & data.unreadable.keys()]
     confidence, predicted = probabilities.max(dim=1)
     rows: dict[str, dict[str, Any]] = {}

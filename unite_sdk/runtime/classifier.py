@@ -16,7 +16,7 @@ from unite_sdk.runtime.early_exit import UNCALIBRATED_LEAD, score_views
 from unite_sdk.runtime.manifest import Manifest
 from unite_sdk.runtime.metrics import Evaluation, summarise
 from unite_sdk.video.actions import split_heads
-from unite_sdk.video.boxes import VideoBoxes
+from unite_sdk.video.boxes import VideoBoxes, boxes_of
 from unite_sdk.video.identity import Video
 from unite_sdk.video.pixels import Pixels
 from unite_sdk.video.snippets import read_snippets, snippets_of_array
@@ -60,7 +60,7 @@ class Classifier:
         if not snippets:
             return open_views(video, manifest.sampling, manifest.windowing, threads)
         if isinstance(video, Video):
-            boxes = (self._boxes or {}).get(video.path.resolve())
+            boxes = boxes_of(video, self._boxes)
             if snippets.given_boxes and boxes is None:
                 say(f"`--boxes` does not name {video.path}, so its region is the whole frame.")
             return Views([isolated(read_snippets, video, snippets, boxes).frames], manifest.sampling)
@@ -90,11 +90,9 @@ class Classifier:
             label, confidence = " ".join(name for name, _ in best), float(np.prod([score for _, score in best]))
         if views.is_idle:
             label, confidence = self.manifest.background, 0.0
-        path, probabilities = (
-            str(video) if isinstance(video, Video) else None,
-            zip(classes, scores.tolist(), strict=True),
-        )
-        return Prediction(path, label, confidence, dict(probabilities), computed, is_recording=views.is_recording)
+        path = str(video) if isinstance(video, Video) else None
+        probabilities = dict(zip(classes, scores.tolist(), strict=True))
+        return Prediction(path, label, confidence, probabilities, computed, is_recording=views.is_recording)
 
     def threads(self, views_each: int) -> int:
         """Enough videos in flight to keep every core decoding and every batch full."""

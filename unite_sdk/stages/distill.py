@@ -53,11 +53,7 @@ class Distill(StudentStage):
             # The clip student classifies from its CLS tokens, so those must not drift either.
             with_cls = self.student.shape.form == "clip"
             targets = torch.stack([self._teacher.targets(tokens, visible, with_cls) for tokens in teacher_layers])
-        return (
-            list(deque(self.student.encoder.layers(clips, visible, path_draws), maxlen=count)),
-            visible,
-            targets,
-        )
+        return list(deque(self.student.encoder.layers(clips, visible, path_draws), maxlen=count)), visible, targets
 
     @torch.no_grad()
     def _fit_decoders(self, device: torch.device) -> None:

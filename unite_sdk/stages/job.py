@@ -43,10 +43,8 @@ class Job:
         domains = Domains.split(data, config, shape, device)
         sample, labels = domains.source_sample(_TEACHER_VIDEOS_PER_CLASS)
         # With no checkpoint beside them, descriptions may be from an attempt with other settings.
-        path, has_begun = (
-            checkpoints / "descriptions.json",
-            team.from_lead(lambda: any(checkpoints.glob("*.safetensors"))),
-        )
+        path = checkpoints / "descriptions.json"
+        has_begun = team.from_lead(lambda: any(checkpoints.glob("*.safetensors")))
         if not has_begun or not team.from_lead(path.exists):
             found = _describe(config, data.classes, clip, sample, torch.from_numpy(labels))
             team.from_lead(lambda: write_text(path, found.model_dump_json()))

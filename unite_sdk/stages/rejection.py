@@ -35,10 +35,8 @@ class Rejection:
         labels = PseudoLabels(
             torch.full((count,), self.background or 0), is_background.clone(), confidence.masked_fill(self.idle, 1)
         )
-        rows, actions = (
-            ~(is_background | self.unfamiliar),
-            torch.tensor([c for c in range(classes) if c != self.background]),
-        )
+        rows = ~(is_background | self.unfamiliar)
+        actions = torch.tensor([label for label in range(classes) if label != self.background])
         if rows.any():
             opinions = (F.normalize(opinion[rows][:, actions], p=1) for opinion in (student, teacher))
             expected = None if shares is None else F.normalize(shares[actions], p=1, dim=0)

@@ -52,10 +52,8 @@ class Scorer:
 
     def _score_student(self, moment: str) -> StudentScores:
         student, domains = self._networks.student, self._domains
-        on_target, correct = (
-            score_student(student, domains.target, "Student on the target"),
-            torch.zeros(0, dtype=torch.bool),
-        )
+        on_target = score_student(student, domains.target, "Student on the target")
+        correct = torch.zeros(0, dtype=torch.bool)
         if domains.held_out.videos:
             probabilities, _ = score_student(student, domains.held_out, "Student on held-out source")
             correct = probabilities.argmax(dim=1) == torch.from_numpy(domains.held_out_labels)
@@ -72,13 +70,13 @@ class Scorer:
 
 
 @torch.no_grad()
-@torch.compiler.set_stance("force_eager")  # too little work to repay a graph of its own
 def score_student(student: Student, loader: Loader, title: str) -> tuple[Tensor, Tensor]:
     """Probabilities and features from one clean view of each video."""
     parts = []
     for batch in loader.sweep(title):
         clips = batch.clips()
-        with autocast(loader.device):
+        # Scoring is too little work to repay a compiled graph of its own.
+        with autocast(loader.device), torch.compiler.set_stance("force_eager"):
             features = student.features(clips).float()
         parts.append((student.classify(features, clips).softmax(dim=1), features))
     probabilities, features = _columns(parts)

@@ -65,10 +65,8 @@ class SelfTrain(StudentStage):
         self._source = Finetune(job, "selftrain/source")
         self._loader, self._target = domains.target, Stream(domains.target, self.name, settings.augmentation)
         self._rounds, self._round = round_starts(config, len(domains.target.videos)), -1
-        self._shares, self._trust = (
-            expected_shares(config, domains.classes, job.data.background),
-            job.descriptions.trust,
-        )
+        self._shares = expected_shares(config, domains.classes, job.data.background)
+        self._trust = job.descriptions.trust
         self._zero_shot = scorer.teacher.probabilities.to(self._loader.device)
         self._attention = scorer.teacher.attention.to(self._loader.device)
 
@@ -89,9 +87,9 @@ class SelfTrain(StudentStage):
 
     def load(self, samples: range) -> dict[str, Batch]:
         first, stop = (math.floor(edge * self._settings.source_share) for edge in (samples.start, samples.stop))
-        batches = {"target": self._target.load(samples)} | (
-            self._source.load(range(first, stop)) if stop > first else {}
-        )
+        batches = {"target": self._target.load(samples)}
+        if stop > first:
+            batches |= self._source.load(range(first, stop))
         if self._settings.rule != "fused" and self._settings.augmentation != CLEAN:
             batches["clean"] = self._loader.clean(batches["target"].videos.tolist())
         return batches

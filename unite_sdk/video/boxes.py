@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from unite_sdk.errors import UniteError
+from unite_sdk.video.identity import Video
 from unite_sdk.video.lists import read_text
 from unite_sdk.video.snippets import FrameBoxes
 
@@ -42,6 +43,10 @@ def read_video_boxes(path: Path) -> VideoBoxes:
             raise UniteError(f"{where}: a `frame` column must give the frame's number, counted from 0.")
         named.setdefault(name, {}).setdefault(int(frame), []).extend([box] if box else [])
     return {(path.parent / name).resolve(): frames for name, frames in named.items()}
+
+
+def boxes_of(video: Video, boxes: VideoBoxes | None) -> FrameBoxes | None:
+    return (boxes or {}).get(video.path.resolve())
 
 
 def _rows(path: Path) -> Iterator[tuple[str, str, dict[str, str], Box | None]]:
