@@ -27,7 +27,11 @@ _TARGET_BATCHES = 0.5, 4
 
 def seed_torch(seed: int, name: str, step: int = -1) -> None:
     """Initial weights, dropout and region sampling follow from the seed, as our own draws do."""
-    torch.manual_seed(int(generator(seed, f"{name}/torch", step + 1).integers(1 << 62)))
+    drawn = int(generator(seed, f"{name}/torch", step + 1).integers(1 << 62))
+    # `torch.manual_seed` takes a millisecond, to record a traceback for each kind of device that is not in use.
+    torch.default_generator.manual_seed(drawn)
+    if torch.cuda.is_available():
+        torch.cuda.manual_seed_all(drawn)
 
 
 class HandStage(Stage):

@@ -47,7 +47,8 @@ class Relation(nn.Module):
         self.fuse, self.discriminator = nn.Linear(scale * width, _RELATION_WIDTH), _discriminator(_RELATION_WIDTH)
 
     def forward(self, frames: Tensor) -> Tensor:
-        return self.fuse(frames[:, self.tuples].flatten(2)).relu().sum(dim=1)
+        chosen = frames.index_select(1, self.tuples.flatten()).unflatten(1, self.tuples.shape)
+        return self.fuse(chosen.flatten(2)).relu().sum(dim=1)
 
 
 class Ta3n(nn.Module):
