@@ -1,7 +1,10 @@
 """What work should cost on this CPU: its arithmetic at the matrix rate, and the bare library calls that it needs."""
 
+import hashlib
+import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -14,6 +17,7 @@ import av
 import cv2
 import numpy as np
 import open_clip
+import timm
 import torch
 from av.video.reformatter import VideoReformatter
 from onnxruntime import quantization
@@ -28,7 +32,12 @@ from unite_sdk.runtime.probes import probe_views
 from unite_sdk.training.estimate import matrix_rate
 from unite_sdk.video.workers import CORES
 
-_LIBRARY_CALLS = (torch.onnx, "export"), (quantization, "quantize_static"), (open_clip, "create_model")
+_LIBRARY_CALLS = (
+    (torch.onnx, "export"),
+    (quantization, "quantize_static"),
+    (open_clip, "create_model"),
+    (timm, "create_model"),
+)
 
 
 class Meter:
@@ -96,6 +105,17 @@ def _decoding(video: Path, kept: int, short_side: int) -> float:
 
     with ThreadPoolExecutor(CORES) as pool:
         return seconds(lambda: list(pool.map(read, range(CORES))), repeats=2) / CORES
+
+
+def writing(size: int, folder: Path, durable: bool = False) -> float:
+    content = bytes(size)
+    with tempfile.TemporaryFile(dir=folder) as file:
+        return seconds(lambda: (file.write(content), durable and os.fsync(file.fileno())))
+
+
+def verified_copy(path: Path) -> float:
+    with path.open("rb") as file:
+        return seconds(lambda: hashlib.file_digest(file, "sha256")) + writing(path.stat().st_size, path.parent, True)
 
 
 def listing_packets(video: Path) -> float:

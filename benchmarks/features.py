@@ -11,7 +11,6 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -34,6 +33,7 @@ from unite_sdk.video.discovery import find_videos
 
 _CLIP_SECONDS, _CACHED, _CACHED_SIDE, _VIEW_FRAMES, _VIEW_SIDE = 4, 32, 224, 16, 160
 _TRAINING_IMPORTS = "import av, open_clip, torch"
+_SMALLEST_COMMAND = "import rich.console, typer; typer.run(lambda flag=False: None)"
 METER = costs.Meter()
 
 
@@ -123,6 +123,7 @@ def loading(run: Path) -> float:
 def time_inspect(inputs: Inputs) -> None:
     (source, target), teacher = inputs.domains(), inputs.settings()["teacher"]
     filling = costs.decoding([inputs.clip] * 2 * inputs.per_domain, _CACHED, _CACHED_SIDE)
+    filling += costs.writing(2 * inputs.per_domain * _CACHED * _CACHED_SIDE**2 * 3 * 16 // 9, inputs.out)
     empty_cache()
     with timed("inspect", "cli", inputs.name, filling + costs.starting(_TRAINING_IMPORTS)):
         unite("inspect", "--source", source, "--target", target, "--set", f"teacher={teacher}")
@@ -149,8 +150,7 @@ def time_adapt(inputs: Inputs) -> None:
 
 def time_exports(inputs: Inputs) -> None:
     METER.measure_view(ModelFolder.open(inputs.run))
-    copy, graph = inputs.run.with_name("copy"), inputs.run / "model/model.onnx"
-    copying = seconds(partial(shutil.copyfile, graph, inputs.run.with_name("copied.onnx")))
+    copy, copying = inputs.run.with_name("copy"), costs.verified_copy(inputs.run / "model/model.onnx")
     for precision in ("fp32", "fp16", "int8", "fp8"):
         with timed(f"export {precision}", "python", inputs.name, copying) as cost:
             Run(inputs.run).export(precision=precision, device="cpu")
@@ -232,7 +232,7 @@ def time_handcentric(inputs: Inputs) -> None:
 
 def time_start_up(inputs: Inputs) -> None:
     for arguments in (["--help"], ["cache"]):
-        with timed(f"unite {arguments[0]}", "cli", inputs.name, costs.starting("import rich.console, typer")):
+        with timed(f"unite {arguments[0]}", "cli", inputs.name, costs.starting(_SMALLEST_COMMAND)):
             unite(*arguments)
 
 
