@@ -37,6 +37,8 @@ _LIBRARY_CALLS = (
     (quantization, "quantize_static"),
     (open_clip, "create_model"),
     (timm, "create_model"),
+    (torch, "_fused_adam_"),
+    (torch, "_fused_adamw_"),
 )
 
 

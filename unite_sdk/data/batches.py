@@ -25,7 +25,7 @@ class Batch:
     videos: np.ndarray
     """The same, on the host."""
     pixels: Tensor
-    """uint8 `[B, T, height, width, 3]`, with each clip's crop in the top left corner."""
+    """uint8 `[B, T, height, width, 3]`, with each clip's crop in the top left corner. The rest is never read."""
     extents: Tensor
     """`[B, 2]`, the crop's width and height."""
     flips: Tensor

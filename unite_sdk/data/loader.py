@@ -56,7 +56,7 @@ class Loader:
         crops = [self._crop(self.videos[index], augmentation, rng) for index, rng in pairs]
         extents = np.array([(crop.shape[2], crop.shape[1]) for crop in crops])
         width, height = extents.max(axis=0) + 1
-        pixels = torch.zeros(
+        pixels = torch.empty(
             (len(crops), self.shape.frames, height, width, 3), dtype=torch.uint8, pin_memory=self._pins
         )
         for canvas, crop in zip(pixels.numpy(), crops, strict=True):

@@ -159,7 +159,8 @@ class TrainTa3n(HandStage):
     ) -> None:
         super().__init__(name, network.train(), config.ta3n, len(source), config.seed)
         self._ta3n, self._settings = network, config.ta3n
-        self._source, self._labels, self._target = source, labels, target
+        # PyTorch's indexing would give each loading thread a pool of its own, which spins while the step runs.
+        self._source, self._labels, self._target = source.numpy(), labels, target.numpy()
         domains = {"source": source, "target": target}
         self._orders = [Order(config.seed, f"{name}/{key}", np.arange(len(rows))) for key, rows in domains.items()]
         self._targets_each = float(np.clip(len(target) / len(source), *_TARGET_BATCHES)) * network.adapts
@@ -172,7 +173,8 @@ class TrainTa3n(HandStage):
         sources = [self._orders[0][position] for position in samples]
         edges = (math.floor(edge * self._targets_each) for edge in (samples.start, samples.stop))
         targets = [self._orders[1][position] for position in range(*edges)]
-        return {"features": torch.cat([self._source[sources], self._target[targets]]), "labels": self._labels[sources]}
+        features = np.concatenate([self._source[sources], self._target[targets]])
+        return {"features": torch.from_numpy(features), "labels": self._labels[sources]}
 
     def losses(self, **batches: Tensor) -> dict[str, Tensor]:
         settings, labels = self._settings, batches["labels"]
