@@ -22,7 +22,7 @@ import kitchen
 from recordings import write_looped
 from server import serving
 from synthetic import CLASSES, linked, write_panning, write_random_clip
-from timing import now, seconds, show
+from timing import now, show
 from unite_sdk import Adapter, HandCentricAdapter, Predictor, Run, adapter, inspect
 from unite_sdk.export.graphs import GraphExporter
 from unite_sdk.handcentric import adapter as hand_adapter

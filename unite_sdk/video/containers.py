@@ -8,7 +8,6 @@ the packets that lead up to the wanted ones.
 from array import array
 from collections.abc import Iterator
 from contextlib import suppress
-from fractions import Fraction
 from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
@@ -20,7 +19,7 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from unite_sdk.video.identity import Video
-from unite_sdk.video.pixels import MAX_PIXELS, check_size
+from unite_sdk.video.pixels import MAX_PIXELS, check_size, pixel_aspect
 from unite_sdk.video.sampling import Indices
 from unite_sdk.video.truncation import is_cut_short
 
@@ -50,7 +49,7 @@ class VideoFile:
             width, height = stream.codec_context.width or 1, stream.codec_context.height or 1
             check_size(width, height)
             self.pixels = width * height
-            self.pixel_aspect = Fraction(stream.sample_aspect_ratio or 1)
+            self.pixel_aspect = pixel_aspect(stream)
             self._index(container, stream)
 
     def frames(self, numbers: Indices, threads: int = 1) -> Iterator[tuple[int, av.VideoFrame]]:

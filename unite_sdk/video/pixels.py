@@ -7,6 +7,7 @@ from typing import Final
 import numpy as np
 from av import VideoFrame
 from av.video.reformatter import VideoReformatter
+from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
 Pixels = NDArray[np.uint8]
@@ -51,6 +52,11 @@ class Resizer:
 def resize_arrays(frames: Iterable[Pixels], short_side: int) -> Pixels:
     resize = Resizer(short_side)
     return np.stack([resize(VideoFrame.from_ndarray(np.ascontiguousarray(frame), "rgb24")) for frame in frames])
+
+
+def pixel_aspect(stream: VideoStream) -> Fraction:
+    ratio = stream.sample_aspect_ratio
+    return Fraction(ratio.numerator, ratio.denominator) if ratio else Fraction(1)
 
 
 def check_size(width: int, height: int) -> None:

@@ -16,7 +16,7 @@ from unite_sdk.video.containers import FORMATS, LENIENT_TAGS, picture_stream
 from unite_sdk.video.decode import Footage, reading
 from unite_sdk.video.folders import videos_in_tree
 from unite_sdk.video.identity import Video
-from unite_sdk.video.pixels import MAX_PIXELS, Pixels, Resizer
+from unite_sdk.video.pixels import MAX_PIXELS, Pixels, Resizer, pixel_aspect
 
 _URL = re.compile(r"[a-z][a-z0-9+]*://", re.IGNORECASE)
 _CAMERA = re.compile(r"(?:/dev/video)?(\d+)")
@@ -83,7 +83,7 @@ def sample_source(source: Source, step: float, short_side: int, threads: int) ->
             stream = picture_stream(feed)
             stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
             timed = _at_even_moments(_tolerantly_decoded(feed, stream), step, float(stream.guessed_rate or 25))
-            for sample in _samples(timed, Fraction(stream.sample_aspect_ratio or 1), short_side):
+            for sample in _samples(timed, pixel_aspect(stream), short_side):
                 yield sample._replace(is_live=not feed.duration)
     except (av.FFmpegError, OSError, ValueError) as error:  # FFmpeg's own text quotes the URL, credentials and all
         raise VideoError(source, getattr(error, "strerror", None) or _redacted(str(error))) from None
