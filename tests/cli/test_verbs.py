@@ -7,6 +7,7 @@ import sys
 import pytest
 
 import tiny
+from unite_sdk import __version__
 from unite_sdk.demo import run as demo
 
 
@@ -15,6 +16,11 @@ def test_help_imports_nothing_heavy():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "--source" in result.stdout
     assert not {line.split("|")[-1].strip() for line in result.stderr.splitlines()} & {"torch", "numpy", "av"}
+
+
+def test_the_version_and_whole_summaries(unite):
+    assert unite("--version")[:2] == (0, f"{__version__}\n")
+    assert "...\n" not in unite("--help")[1].partition("Commands:")[2]
 
 
 def test_predict_answers_in_order_and_carries_on(finished_run, domains, unite, tmp_path):

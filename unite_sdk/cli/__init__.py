@@ -4,9 +4,11 @@ Verbs import what they need when they run, so that `--help` is instant.
 """
 
 import sys
+from typing import Annotated
 
 import typer
 
+from unite_sdk import __version__
 from unite_sdk.cli import adapt, bench, cache, demo, evaluate, export, handcentric, inspect, predict, serve, watch
 from unite_sdk.errors import UniteError, UsageError
 from unite_sdk.failures import explained_failures
@@ -34,6 +36,19 @@ for verb in (
 app.add_typer(handcentric.app, name="handcentric")
 
 _TRAINING_PACKAGES = {"torch", "yaml", "filelock", "onnx"}
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

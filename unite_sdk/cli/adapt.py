@@ -23,7 +23,7 @@ def adapt(
     seed: options.Seed = None,
     background: Annotated[str | None, Option(help='The source class that means "nothing is happening".')] = None,
 ) -> None:
-    """Train on the source, adapt to the target, and export the model."""
+    """Train on the source, adapt to the target, and export."""
     from unite_sdk import Adapter
     from unite_sdk.overrides import parse_assignments
 

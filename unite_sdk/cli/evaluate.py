@@ -25,7 +25,7 @@ def evaluate(
     frames: options.Frames = None,
     json: options.Json = False,
 ) -> None:
-    """Measure accuracy on labelled clips, or on the events of long recordings."""
+    """Measure accuracy on labelled clips or recordings."""
     from unite_sdk import Predictor
     from unite_sdk.runtime.metrics import ActionEvaluation, Evaluation
 

@@ -17,7 +17,7 @@ def export(
     device: options.Device = "auto",
     boxes: options.Boxes = None,
 ) -> None:
-    """Export a graph, an engine or a Triton repository, and check it."""
+    """Export and check a graph, engine or Triton repository."""
     from unite_sdk import Run
 
     print_line(str(Run(model).export(format, out, videos, device, precision=precision, backend=backend, boxes=boxes)))

@@ -29,7 +29,7 @@ def adapt(
     device: options.Device = "auto",
     seed: options.Seed = None,
 ) -> None:
-    """Train TSM, the hand detector and TA3N, and export them as one model."""
+    """Train TSM, the hand detector and TA3N, and export one model."""
     from unite_sdk import HandCentricAdapter
     from unite_sdk.overrides import parse_assignments
 

@@ -14,7 +14,7 @@ def inspect(
     assignments: options.Assignments = None,
     json: options.Json = False,
 ) -> None:
-    """Show what was found, what is unreadable, and how the two domains differ."""
+    """Check the videos, and show how the two domains differ."""
     from unite_sdk import inspection
     from unite_sdk.overrides import parse_assignments
     from unite_sdk.progress import duration

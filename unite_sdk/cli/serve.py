@@ -23,7 +23,7 @@ def serve(
     max_decode_seconds: Annotated[float, Option(min=0.01)] = Limits.decode_seconds,
     max_queue: Annotated[int, Option(min=1, help="Further requests get a 503.")] = Limits.queue,
 ) -> None:
-    """Answer HTTP requests: video uploads, the Open Inference Protocol, and a page to try it."""
+    """Serve the model over HTTP. It takes video uploads and the Open Inference Protocol, and has a page to try it."""
     from unite_sdk import Predictor
     from unite_sdk.serve import app
 
