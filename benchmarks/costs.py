@@ -46,9 +46,12 @@ class Meter:
     """Adds up the cost of what this process does while `counting`."""
 
     def __init__(self) -> None:
-        self.rate, self.cost = max(matrix_rate(torch.device("cpu")) for _ in range(40)), 0.0
-        self.view_cost = 0.0
-        """Of one view in ONNX Runtime, where no hook reaches."""
+        self.rate = self.cost = self.view_cost = 0.0
+        """`view_cost` is of one view in ONNX Runtime, where no hook reaches."""
+
+    def measure_rate(self) -> None:
+        """A virtual machine's speed drifts, so this is done before each part."""
+        self.rate = max(matrix_rate(torch.device("cpu")) for _ in range(20))
 
     @contextmanager
     def counting(self) -> Iterator[None]:

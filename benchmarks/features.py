@@ -258,6 +258,7 @@ def main() -> None:
     with METER.counting():
         for inputs in (each for each in sets if each.name in arguments.inputs):
             for part in arguments.parts:
+                METER.measure_rate()
                 PARTS[part](inputs)
 
 

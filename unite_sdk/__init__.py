@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from unite_sdk.run import Run
     from unite_sdk.runtime.predictor import Predictor
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["Adapter", "HandCentricAdapter", "Predictor", "Run", "UniteError", "inspect"]
 
 # Loaded on demand: `unite --help` must be instant, and `Predictor` must work without PyTorch.
