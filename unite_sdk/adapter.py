@@ -40,7 +40,7 @@ from unite_sdk.training.stage import Stage
 from unite_sdk.video.discovery import StrPath
 
 STAGES: dict[str, Callable[[Job], Stage]] = {"distill": Distill, "finetune": Finetune, "selftrain": SelfTrain}
-_WORTH_COMPILING_SECONDS = 120
+_WORTH_COMPILING_SECONDS = 600
 
 
 class Adapter:
