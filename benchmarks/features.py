@@ -24,6 +24,7 @@ from server import serving
 from synthetic import CLASSES, linked, write_panning, write_random_clip
 from timing import now, show
 from unite_sdk import Adapter, HandCentricAdapter, Predictor, Run, adapter, inspect
+from unite_sdk.data.cache import FrameCache
 from unite_sdk.export.graphs import GraphExporter
 from unite_sdk.handcentric import adapter as hand_adapter
 from unite_sdk.handcentric.job import HandJob
@@ -123,7 +124,7 @@ def loading(run: Path) -> float:
 def time_inspect(inputs: Inputs) -> None:
     (source, target), teacher = inputs.domains(), inputs.settings()["teacher"]
     filling = costs.decoding([inputs.clip] * 2 * inputs.per_domain, _CACHED, _CACHED_SIDE)
-    filling += costs.writing(2 * inputs.per_domain * _CACHED * _CACHED_SIDE**2 * 3 * 16 // 9, inputs.out)
+    filling += costs.writing(FrameCache(_CACHED, _CACHED_SIDE, 0).expected_bytes(2 * inputs.per_domain), inputs.out)
     empty_cache()
     with timed("inspect", "cli", inputs.name, filling + costs.starting(_TRAINING_IMPORTS)):
         unite("inspect", "--source", source, "--target", target, "--set", f"teacher={teacher}")

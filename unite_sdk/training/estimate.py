@@ -10,7 +10,7 @@ from unite_sdk.models.encoder import Architecture
 from unite_sdk.models.masks import visible_count
 from unite_sdk.training.device import autocast
 
-# The share of the matrix rate that a whole run reaches: measured on a CPU; on a GPU, an H100's in stage 2.
+# The share of the matrix rate that a whole run reaches: measured on a CPU, assumed on a GPU.
 _EFFICIENCY = {"cpu": 0.75, "cuda": 0.3}
 _FIXED_SECONDS = 60  # loading CLIP and tracing the ONNX graph
 _MEAN_SELECTED = 0.75
