@@ -39,11 +39,14 @@ class Prediction:
     error: str | None = None
     is_recording: bool = False
     """Whether the video was so much longer than the training clips that its busiest windows stood for it."""
+    warning: str | None = None
+    """What part of the video could not be read. The answer comes from the rest."""
 
     def to_dict(self) -> dict[str, Any]:
         if self.error:
             return {"path": self.path, "error": self.error}
-        return {key: value for key, value in asdict(self).items() if key not in {"error", "is_recording"}}
+        fields = {key: value for key, value in asdict(self).items() if key not in {"error", "is_recording", "warning"}}
+        return fields | {"warning": self.warning} if self.warning else fields
 
 
 class Classifier:
