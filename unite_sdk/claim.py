@@ -1,8 +1,7 @@
 """Take an output folder for a run without harming what is in it."""
 
-import json
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,7 +12,8 @@ from unite_sdk.config import Settings
 from unite_sdk.errors import UniteError
 from unite_sdk.files import PARTIAL_SUFFIX, write_text
 from unite_sdk.overrides import flatten, read_settings
-from unite_sdk.run import CHECKPOINTS, CONFIG, DATA, REPORT
+from unite_sdk.run import CHECKPOINTS, CONFIG, REPORT
+from unite_sdk.runs.inputs import DATA, Places, read_inputs, write_inputs
 from unite_sdk.video.identity import is_clutter
 
 _LOCK = ".unite-lock"
@@ -26,14 +26,16 @@ _REMEDIES = "Choose a new `--out`, or delete that folder to start again."
 def locked(out: Path) -> Iterator[None]:
     """The system drops the lock when the process dies, however it dies."""
     out.mkdir(parents=True, exist_ok=True)
-    if not (out / DATA).exists() and any(_is_foreign(path) for path in out.iterdir()):
-        raise UniteError(f"{out} holds other files and is not a run. Choose a new or empty `--out`.")
+    if not read_inputs(out) and any(_is_foreign(path) for path in out.iterdir()):
+        raise UniteError(
+            f"{out} holds other files and is not a run, or its {DATA} is damaged. Choose a new or empty `--out`."
+        )
     try:
         lock = FileLock(out / _LOCK, timeout=0).acquire()
     except Timeout:
         raise UniteError(f"Another run is using {out}. Wait for it, or choose another `--out`.") from None
     with lock:
-        if (out / DATA).exists():
+        if read_inputs(out):
             for leftover in out.rglob(f"*.{'[0-9a-f]' * 8}{PARTIAL_SUFFIX}"):
                 leftover.unlink()
             for leftover in out.glob(f"model/tmp*{PARTIAL_SUFFIX}"):
@@ -57,14 +59,13 @@ def require_same_settings(out: Path, config: Settings) -> None:
             )
 
 
-def record_inputs(out: Path, config: Settings, places: Mapping[str, Path | None], fingerprint: str) -> None:
+def record_inputs(out: Path, config: Settings, places: Places, fingerprint: str) -> None:
     """Refuses other data than the run began with. A finished run is left as it is."""
-    if has_work(out) and json.loads((out / DATA).read_bytes())["fingerprint"] != fingerprint:
+    if has_work(out) and read_inputs(out).get("fingerprint") != fingerprint:
         raise UniteError(f"{out} holds a run on other videos or labels. Restore those to continue it. {_REMEDIES}")
     if (out / REPORT).exists():
         return
-    data = {name: str(path.resolve()) for name, path in places.items() if path} | {"fingerprint": fingerprint}
-    write_text(out / DATA, json.dumps(data, indent=2) + "\n")
+    write_inputs(out, places, fingerprint)
     write_text(out / CONFIG, yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False, allow_unicode=True))
 
 
