@@ -48,14 +48,14 @@ class Inspection:
 
 
 def inspect(
-    source: StrPath,
+    source: StrPath | Sequence[StrPath],
     target: StrPath,
     *,
     classes: StrPath | None = None,
     preset: str = "auto",
     settings: Mapping[str, Any] | None = None,
 ) -> Inspection:
-    """Reads every video into the frame cache, where `adapt` then finds it."""
+    """Reads every video into the frame cache, where `adapt` then finds it. Several sources are merged."""
     device = torch_device("auto")
     config = resolve_config(preset, device.type == "cuda", settings or {})
     with explained_failures():

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import pytest
@@ -57,3 +58,30 @@ def test_clips_of_one_recording_are_held_out_together(copy):
     held = read(copy, "list.csv").held_out(seed=0).reshape(20, 2)
     assert held.sum() == 4
     assert (held[:, 0] == held[:, 1]).all()
+
+
+def test_several_sources_are_merged_by_class_name(copy):
+    shutil.copytree(copy / "test/left", copy / "more/Left")
+    shutil.copytree(copy / "test/right", copy / "more/up")
+    listing = Listing.find([copy / "source", str(copy / "more"), copy / "more/../source"], copy / "target")
+    assert listing.classes == ["left", "right", "up"]
+    assert listing.labels == [0] * 6 + [1] * 6 + [0] * 6 + [2] * 6
+    assert listing.source[12].path == copy / "more/Left/0.mp4"
+
+
+def test_sources_that_disagree_are_refused(copy):
+    sources = [copy / "source", copy / "more.txt"]
+    (copy / "more.txt").write_text("source/left/0.mp4 right")
+    with pytest.raises(UniteError, match=r"labelled 'right' in .*more.txt, but also 'left'"):
+        Listing.find(sources, copy / "target")
+    (copy / "more.txt").write_text("test/right/0.mp4 7")
+    with pytest.raises(UniteError, match="Add `--classes FILE`"):
+        Listing.find(sources, copy / "target")
+    (copy / "names.txt").write_text("3 left\n7 right")
+    assert Listing.find(sources, copy / "target", copy / "names.txt").labels == [0] * 6 + [1] * 7
+
+
+def test_a_repeated_source_option_merges(domains, unite, tiny_clip):
+    sources = ["--source", domains / "source", "--source", domains / "test"]
+    _, output, _ = unite("inspect", *sources, "--target", domains / "target", "--set", f"teacher={tiny_clip}", "--json")
+    assert json.loads(output)["classes"] == {"left": 12, "right": 12}

@@ -3,12 +3,12 @@ from typing import Annotated
 
 from typer import Option
 
-from unite_sdk.cli import options
+from unite_sdk.cli import options, repeats
 from unite_sdk.cli.output import print_run
 
 
 def adapt(
-    source: options.Source,
+    sources: repeats.Sources,
     target: options.Target,
     out: options.Out = Path("runs/adapt"),
     preset: options.Preset = "auto",
@@ -28,7 +28,7 @@ def adapt(
     from unite_sdk.overrides import parse_assignments
 
     adapter = Adapter(
-        source,
+        sources[0] if len(sources) == 1 else sources,  # type: ignore[arg-type]
         target,
         out,
         preset=preset,

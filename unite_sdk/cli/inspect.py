@@ -2,12 +2,12 @@ from dataclasses import asdict
 
 from typer import Exit
 
-from unite_sdk.cli import options
+from unite_sdk.cli import options, repeats
 from unite_sdk.cli.output import print_json, print_line, print_table
 
 
 def inspect(
-    source: options.Source,
+    sources: repeats.Sources,
     target: options.Target,
     classes: options.Classes = None,
     preset: options.Preset = "auto",
@@ -20,7 +20,7 @@ def inspect(
     from unite_sdk.progress import duration
 
     found = inspection.inspect(
-        source, target, classes=classes, preset=preset, settings=parse_assignments(assignments or [])
+        sources, target, classes=classes, preset=preset, settings=parse_assignments(assignments or [])
     )
     if json:
         print_json(asdict(found))

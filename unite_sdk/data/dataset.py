@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +13,10 @@ import numpy as np
 from unite_sdk.config import Config
 from unite_sdk.data.cache import CachedVideo, FrameCache
 from unite_sdk.data.footage import cut_recordings, measure_windowing
-from unite_sdk.errors import UniteError
+from unite_sdk.errors import UniteError, UsageError
 from unite_sdk.progress import duration, say
 from unite_sdk.video.classes import class_indices, distinct_classes, read_class_names
-from unite_sdk.video.discovery import StrPath, find_labelled, find_videos
+from unite_sdk.video.discovery import StrPath, find_labelled, find_videos, merge_labelled
 from unite_sdk.video.identity import Video
 from unite_sdk.video.recordings import Windowing
 from unite_sdk.video.sampling import even_positions
@@ -37,16 +38,24 @@ class Listing:
     target: list[Video]
 
     @classmethod
-    def find(cls, source: StrPath, target: StrPath, class_names: StrPath | None = None) -> "Listing":
-        videos, names = find_labelled(source)
-        aliases = read_class_names(Path(class_names), names) if class_names else {}
-        classes = distinct_classes(aliases.get(name, name) for name in names)
+    def find(
+        cls, source: StrPath | Sequence[StrPath], target: StrPath, class_names: StrPath | None = None
+    ) -> "Listing":
+        """`source` is one place, or several whose videos are merged and whose classes are matched by name."""
+        places = [source] if isinstance(source, str | PathLike) else list(source)
+        if not places:
+            raise UsageError("The source is an empty list. Name at least one folder or list file.")
+        sets = [find_labelled(place) for place in places]
+        labels = dict.fromkeys(label for _, labels in sets for label in labels)
+        aliases = read_class_names(Path(class_names).expanduser(), labels) if class_names else {}
+        videos, names = merge_labelled(places, sets, aliases)
+        classes = distinct_classes(names)
         if len(classes) < 2:
             raise UniteError(
-                f"{source} has one class, {classes[0]!r}, and a classifier needs at least two. "
-                "Give each class its own folder or label."
+                f"{' with '.join(map(str, places))} has one class, {classes[0]!r}, and a classifier needs at least "
+                "two. Give each class its own folder or label."
             )
-        return cls(classes, aliases, videos, class_indices(names, classes, aliases), find_videos(target))
+        return cls(classes, aliases, videos, class_indices(names, classes, {}), find_videos(target))
 
     def index_of(self, name: str | None) -> int | None:
         return None if name is None else class_indices([name], self.classes, self.aliases)[0]
