@@ -1,8 +1,13 @@
 """Failures that a user can act on. Each message names the cause and the remedy."""
 
+from unite_sdk.video.urls import redact
+
 
 class UniteError(Exception):
     """The CLI prints these without a traceback."""
+
+    def __str__(self) -> str:
+        return redact(super().__str__())  # a message may quote whatever the user typed
 
 
 class UsageError(UniteError):
@@ -13,9 +18,9 @@ class VideoError(UniteError):
     """One video cannot be read. Others may still be."""
 
     def __init__(self, video: object, reason: str) -> None:
-        super().__init__(str(video), reason)
-        self.video = str(video)
-        self.reason = reason
+        self.video = redact(str(video))
+        self.reason = redact(reason)
+        super().__init__(self.video, self.reason)
 
     def __str__(self) -> str:
         return f"{self.video}: {self.reason}"

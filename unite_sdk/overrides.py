@@ -84,6 +84,9 @@ def flatten(settings: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str
 def _parse_yaml(text: str, origin: str) -> Any:
     try:
         return yaml.safe_load(text)
+    except yaml.MarkedYAMLError as error:  # its own text quotes a piece of the line, which may be a password
+        line = f", at line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise UsageError(f"{origin} is not valid YAML: {error.problem}{line}.") from None
     except yaml.YAMLError as error:
         raise UsageError(f"{origin} is not valid YAML: {' '.join(str(error).split())}") from None
 

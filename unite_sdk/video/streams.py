@@ -17,8 +17,8 @@ from unite_sdk.video.decode import Footage, reading
 from unite_sdk.video.folders import videos_in_tree
 from unite_sdk.video.identity import Video
 from unite_sdk.video.pixels import MAX_PIXELS, Pixels, Resizer, pixel_aspect
+from unite_sdk.video.urls import SCHEME, escape_credentials, looks_like_url, redact, redact_url
 
-_URL = re.compile(r"[a-z][a-z0-9+]*://", re.IGNORECASE)
 _CAMERA = re.compile(r"(?:/dev/video)?(\d+)")
 # No `file`: a stream's playlist cannot make us read the disk.
 _NETWORK_OPTIONS = {
@@ -34,7 +34,7 @@ _CLOCK_JUMP_SECONDS = 5
 @dataclass(frozen=True)
 class Source:
     name: str
-    """Safe to print: a URL's credentials and query are left out."""
+    """Safe to print: a URL's password and keys are left out."""
     place: Video | str = field(repr=False)
 
     def __str__(self) -> str:
@@ -43,10 +43,12 @@ class Source:
     @classmethod
     def of(cls, given: str, name: str | None = None) -> "Source":
         """A path, a URL, or a camera's number or device, perhaps after `NAME=`."""
-        if not name and not _is_path(given) and (named := re.fullmatch(r"([\w .-]+)=(.+)", given, re.DOTALL)):
-            name, given = named.groups()
-        if _URL.match(given):
-            return cls(name or _redacted(given), given)
+        if not name and not _is_path(given):
+            name, given = _name_and_place(given)
+        if SCHEME.match(url := given.strip()):
+            return cls(redact(name) if name else redact_url(url), escape_credentials(url))
+        if _is_broken_url(given):
+            return cls(redact(name) if name else redact_url(url), Video(Path(given)))
         if (camera := _CAMERA.fullmatch(given)) and not _is_path(given):
             return cls(name or given, f"/dev/video{camera[1]}")
         return cls(name or given, Video(Path(given).expanduser()))
@@ -67,6 +69,8 @@ class Sample(NamedTuple):
 
 def sample_source(source: Source, step: float, short_side: int, threads: int) -> Iterator[Sample]:
     if isinstance(source.place, Video):
+        if _is_broken_url(str(source.place.path)):
+            raise VideoError(source, "no such file. If it is a stream, write SCHEME://HOST/PATH, as in rtsp://")
         with reading(source):
             footage = Footage(source.place)
             moments = np.append(
@@ -75,7 +79,7 @@ def sample_source(source: Source, step: float, short_side: int, threads: int) ->
             frames = footage.pick(footage.on_screen(moments), threads)
             yield from _samples(zip(moments.tolist(), frames, strict=True), footage.reader.pixel_aspect, short_side)
         return
-    kind, options = (None, _NETWORK_OPTIONS) if _URL.match(source.place) else ("v4l2", {})
+    kind, options = (None, _NETWORK_OPTIONS) if SCHEME.match(source.place) else ("v4l2", {})
     try:
         with av.open(
             source.place, "r", kind, container_options=options, timeout=_TIMEOUT_SECONDS, **LENIENT_TAGS
@@ -86,7 +90,7 @@ def sample_source(source: Source, step: float, short_side: int, threads: int) ->
             for sample in _samples(timed, pixel_aspect(stream), short_side):
                 yield sample._replace(is_live=not feed.duration)
     except (av.FFmpegError, OSError, ValueError) as error:  # FFmpeg's own text quotes the URL, credentials and all
-        raise VideoError(source, getattr(error, "strerror", None) or _redacted(str(error))) from None
+        raise VideoError(source, getattr(error, "strerror", None) or str(error)) from None
 
 
 def _samples(frames: Iterator[tuple[float, av.VideoFrame]], aspect: Fraction, short_side: int) -> Iterator[Sample]:
@@ -114,14 +118,18 @@ def _at_even_moments(
             taken += 1
 
 
-def _redacted(url: str) -> str:
-    """Passwords may hold any character, so all up to the last @ goes; with a ? before that, so does the rest."""
-    scheme, separator, rest = url.rpartition("://") if not _URL.match(url) else url.partition("://")
-    credentials, _, place = rest.rpartition("@")
-    if "?" in credentials:
-        place = "..."
-    # Some cameras take `user=...&password=...` in the path.
-    return scheme + separator + re.split(r"[?#;]|[^/?#;]*=", place)[0]
+def _name_and_place(given: str) -> tuple[str | None, str]:
+    """An = may also be part of a path, a query or a password."""
+    name, _, place = (part.strip() for part in given.partition("="))
+    if not name or not place or looks_like_url(name):
+        return None, given
+    if SCHEME.match(place) or (":" not in name and ("/" not in name or looks_like_url(place))):
+        return name, place
+    return None, given
+
+
+def _is_broken_url(given: str) -> bool:
+    return looks_like_url(given) and not _is_path(given)
 
 
 def _is_path(given: str) -> bool:

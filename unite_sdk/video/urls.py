@@ -1,0 +1,91 @@
+"""URLs as people type them, and as they may be shown or saved: without passwords and keys."""
+
+import re
+from urllib.parse import quote
+
+SCHEME = re.compile(r"[a-z][a-z0-9+]*://", re.IGNORECASE)
+_HIDDEN = "***"
+
+_ANY_SCHEME = r"(?:\b[a-z][a-z0-9+]*://|\b(?:rt[sm]ps?|https?|srt|udp):/)"  # `Path` drops one of the slashes
+_HOST = r"(?:[\w.-]*|\[[\w:.%]+\])(?::\d+)?"
+_SURELY_A_HOST = r"(?:(?:\d+\.\d+\.\d+\.\d+|localhost|\[[\w:.%]+\])(?::\d+)?|[\w.-]+:\d+)"
+_SIGNS_OF_A_URL = re.compile(
+    rf"""{_ANY_SCHEME}
+    | :.*@
+    | @[\w.-]+[/?]
+    | (?:^/*|@){_SURELY_A_HOST}(?:[/?]|$)
+    | ^[\w-][\w.-]*\.[a-z]{{2,}}[/?]
+    | [?&]\w+=
+    | (?:password|pwd|token|key)=""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_URL_IN_TEXT = re.compile(
+    rf"""(?: {_ANY_SCHEME} (?:[^\s:]*:(?:(?!{_ANY_SCHEME}).)*@)?  # a password may hold spaces
+    | (?<!\S) [^\s:/]+:\S+@ (?={_SURELY_A_HOST})
+    | (?<!\S) [^\s:/]+:[^\s/]\S*@ (?=[\w.-]+/)
+    | (?<!\S) {_SURELY_A_HOST} (?=/\S*\?|\?) )
+    \S*? (?=[.,:)'"`]*(?:\s|$))""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# A key can look like anything, so a path is shown only where it is made of these words and a few other characters.
+_PLAIN_WORDS = re.compile(
+    r"""[\w.-]+\.(?:pth?|bin|ckpt|safetensors)$ | \.(?:m3u8|mp4|mkv|flv|sdp|amp|cgi|ts)$ | [_.-]
+    | axis | camera | cam | channels? | cgi-bin | download | feed | h26[45] | index | live | main | media | mjpe?g
+    | models? | onvif | playlist | preview | profile | realmonitor | releases | resolve | streaming | stream | sub
+    | unicast | video | weights""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_TOO_SHORT_FOR_A_KEY = 4
+
+
+def looks_like_url(text: str) -> bool:
+    """Also with its scheme missing or mistyped."""
+    is_surely_path = re.match(r"(?:~|\.*)/[^/]", text) and ":/" not in text
+    return not is_surely_path and _SIGNS_OF_A_URL.search(text) is not None
+
+
+def redact_url(url: str) -> str:
+    """The scheme, the host, and as much of the path as cannot be a key."""
+    scheme, credentials, place = _parts(url)
+    host, path = _host_and_path(place)
+    if not re.fullmatch(_SURELY_A_HOST if _starts_with_host(credentials) else _HOST, host, re.IGNORECASE):
+        return scheme + _HIDDEN
+    parts = re.split(r"[?#;&]|[^/?#;&]*=", path)[0].split("/")
+    return scheme + host + "/".join(part if _is_plain(part) else _HIDDEN for part in parts)
+
+
+def redact(text: str) -> str:
+    """`text`, with every URL in it redacted."""
+    return _URL_IN_TEXT.sub(lambda url: redact_url(url[0]), text)
+
+
+def escape_credentials(url: str) -> str:
+    """Percent-encode a password, since a reader would end the host's name at its first `/`, `?` or `#`."""
+    scheme, credentials, place = _parts(url)
+    is_surely_password = re.fullmatch(_SURELY_A_HOST, _host_and_path(place)[0]) and not re.search("=|:/", credentials)
+    if ":" not in credentials or (_starts_with_host(credentials) and not is_surely_password):
+        return url
+    return f"{scheme}{quote(credentials, safe='%:', errors='surrogateescape')}@{place}"
+
+
+def _parts(url: str) -> tuple[str, str, str]:
+    """A password may hold any character, so all up to the last @ counts as credentials."""
+    found = re.match(_ANY_SCHEME, url, re.IGNORECASE)
+    scheme = found[0] if found else ""
+    credentials, _, place = url.removeprefix(scheme).rpartition("@")
+    return scheme, credentials, place
+
+
+def _host_and_path(place: str) -> tuple[str, str]:
+    host = re.split("[/?#]", place)[0]
+    return host, place.removeprefix(host)
+
+
+def _starts_with_host(credentials: str) -> bool:
+    """Whether the last @ could belong to a path or a query, since what comes before it starts as a URL should."""
+    authority, path = _host_and_path(credentials)
+    return bool(path) and re.fullmatch(_HOST, authority.rpartition("@")[2]) is not None
+
+
+def _is_plain(part: str) -> bool:
+    return len(_PLAIN_WORDS.sub("", part)) <= _TOO_SHORT_FOR_A_KEY
