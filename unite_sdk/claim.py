@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import yaml
 from filelock import FileLock, Timeout
@@ -11,10 +12,12 @@ from filelock import FileLock, Timeout
 from unite_sdk.config import Settings
 from unite_sdk.errors import UniteError
 from unite_sdk.files import PARTIAL_SUFFIX, write_text
+from unite_sdk.models.downloads import is_web_url, pinned
 from unite_sdk.overrides import flatten, read_settings
 from unite_sdk.run import CHECKPOINTS, CONFIG, REPORT
 from unite_sdk.runs.inputs import DATA, Places, read_inputs, write_inputs
 from unite_sdk.video.identity import is_clutter
+from unite_sdk.video.urls import redact
 
 _LOCK = ".unite-lock"
 # These change speed and memory, not the result.
@@ -52,9 +55,14 @@ def require_same_settings(out: Path, config: Settings) -> None:
         return
     stored, asked = dict(flatten(read_settings(out / CONFIG))), dict(flatten(config.model_dump(mode="json")))
     for key, value in asked.items():
-        if stored.get(key, value) != value and not key.endswith(_FREE_SETTINGS):
+        if key.endswith(_FREE_SETTINGS) or stored.get(key, value) == value:
+            continue
+        if stored[key] != _without_secrets(key, value):
+            difference = f"is {stored[key]!r} there and {value!r} now"
+            if redact(repr(stored[key])) == redact(repr(value)):
+                difference = "names other content at that address now"
             raise UniteError(
-                f"{out} holds a run with other settings: {key} is {stored[key]!r} there and {value!r} now. "
+                f"{out} holds a run with other settings: {key} {difference}. "
                 f"To continue it, pass `--config {out / CONFIG}`. Otherwise: {_REMEDIES}"
             )
 
@@ -65,8 +73,18 @@ def record_inputs(out: Path, config: Settings, places: Places, fingerprint: str)
         raise UniteError(f"{out} holds a run on other videos or labels. Restore those to continue it. {_REMEDIES}")
     if (out / REPORT).exists():
         return
+    settings = {key: _without_secrets(key, value) for key, value in config.model_dump(mode="json").items()}
     write_inputs(out, places, fingerprint)
-    write_text(out / CONFIG, yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False, allow_unicode=True))
+    write_text(out / CONFIG, yaml.safe_dump(settings, sort_keys=False, allow_unicode=True))
+
+
+def _without_secrets(key: str, value: Any) -> Any:
+    """A setting as it is saved. People pass runs around."""
+    if isinstance(value, dict):
+        return {name: _without_secrets(name, each) for name, each in value.items()}
+    if not isinstance(value, str) or value.startswith("local-dir:"):
+        return value
+    return pinned(value) if key.endswith("weights") and is_web_url(value) else redact(value)
 
 
 def _is_foreign(path: Path) -> bool:

@@ -116,6 +116,13 @@ def test_a_checkpoint_cannot_run_code(load, tmp_path):
     assert not (tmp_path / "sprung").exists()
 
 
+def test_a_users_own_file_is_never_deleted(tmp_path):
+    (tmp_path / "mine.pth").write_text("not tensors")
+    with pytest.raises(UniteError, match="not a checkpoint"):
+        load_umt(str(tmp_path / "mine.pth"), SHAPE, 3, tmp_path)
+    assert (tmp_path / "mine.pth").exists()
+
+
 def test_a_url_is_downloaded_once(tmp_path):
     torch.save(checkpoint := umt_checkpoint("finetuned"), tmp_path / "umt.pth")
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)

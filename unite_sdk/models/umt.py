@@ -1,7 +1,7 @@
 """Load Unmasked Teacher checkpoints, in their pre-training or their fine-tuned key layout."""
 
 import argparse
-import hashlib
+import os
 import re
 from pathlib import Path
 
@@ -10,7 +10,9 @@ from torch import Tensor
 
 from unite_sdk.errors import UniteError
 from unite_sdk.models.decoders import Decoders
+from unite_sdk.models.downloads import download, is_web_url
 from unite_sdk.models.encoder import Architecture
+from unite_sdk.video.urls import looks_like_url, redact_url
 
 _DECODERS = 6
 _HEAD_STD = 2e-5
@@ -51,19 +53,15 @@ def load_umt(
 
 
 def _read(place: str, downloads: Path) -> dict[str, Tensor]:
-    path, shown = Path(place).expanduser(), re.sub(r"(?<=://)[^/]*@|\?.*", "", place)
+    path = download(place, downloads) if is_web_url(place) else Path(place).expanduser()
+    shown = _shown(place)
     try:
-        if re.match(r"https?://", place):
-            path = downloads / hashlib.sha256(place.encode()).hexdigest()[:32]
-            if not path.exists():
-                downloads.mkdir(parents=True, exist_ok=True)
-                torch.hub.download_url_to_file(place, str(path), progress=False)
         with torch.serialization.safe_globals([argparse.Namespace]):
             content = torch.load(path, map_location="cpu", weights_only=True)
     except OSError as error:
-        raise UniteError(f"Cannot read the student weights {shown}: {error}. Check the path or URL.") from None
+        raise UniteError(f"Cannot read the student weights {shown}: {error.strerror}. Check the path or URL.") from None
     except Exception:
-        if path.parent == downloads:
+        if is_web_url(place):
             path.unlink(missing_ok=True)  # or an error page would be cached for good
         raise UniteError(
             f"{shown} is not a checkpoint of plain tensors, and nothing else is safe to load. "
@@ -74,6 +72,10 @@ def _read(place: str, downloads: Path) -> dict[str, Tensor]:
     if not isinstance(content, dict) or not all(isinstance(tensor, Tensor) for tensor in content.values()):
         raise UniteError(f"{shown} holds no state dict, at its top level or under `model` or `module`.")
     return content
+
+
+def _shown(place: str) -> str:
+    return redact_url(place) if looks_like_url(place) and not os.path.exists(place) else place
 
 
 def _check(place: str, found: dict[str, Tensor], expected: Shapes) -> None:
@@ -87,8 +89,7 @@ def _check(place: str, found: dict[str, Tensor], expected: Shapes) -> None:
     if problems:
         more = f"; and {len(problems) - 5} more" if len(problems) > 5 else ""
         raise UniteError(
-            f"{Path(place.partition('?')[0]).name} is not a UMT checkpoint of the teacher's size: "
-            f"{'; '.join(problems[:5])}{more}."
+            f"{_shown(place)} is not a UMT checkpoint of the teacher's size: {'; '.join(problems[:5])}{more}."
         )
 
 
