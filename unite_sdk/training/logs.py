@@ -8,10 +8,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils.tensorboard import SummaryWriter
 
 from unite_sdk.errors import UniteError
 from unite_sdk.files import write_text
+from unite_sdk.training.board import Board
 
 METRICS = "metrics.jsonl"
 _HOPELESS_STEPS = 10
@@ -32,7 +32,7 @@ class StageLog:
         self._path, self._stage = run / METRICS, stage
         kept = [row for row in read_metrics(run) if row["stage"] != stage or row["step"] <= steps_done]
         write_text(self._path, "".join(json.dumps(row) + "\n" for row in kept))
-        self._board = SummaryWriter(str(run / "tensorboard" / stage), purge_step=steps_done + 1)
+        self._board = Board(run / "tensorboard" / stage, first_step=steps_done + 1)
         self._pending: list[tuple[int, float, dict[str, Tensor]]] = []
         self._failures_left = self._patience = min(_HOPELESS_STEPS, steps)
 
@@ -48,14 +48,14 @@ class StageLog:
             for (step, lr, names), row in zip(pending, values, strict=True):
                 finite = {name: value for name, value in zip(names, row, strict=True) if math.isfinite(value)}
                 file.write(json.dumps({"stage": self._stage, "step": step, "lr": lr} | finite) + "\n")
-                for name, value in (finite | {"lr": lr}).items():
-                    self._board.add_scalar(f"{self._stage}/{name}", value, step)
+                self._board.add(step, {f"{self._stage}/{name}": value for name, value in (finite | {"lr": lr}).items()})
                 self._failures_left = self._patience if "loss" in finite else self._failures_left - 1
                 if not self._failures_left:
                     raise UniteError(
                         f"The loss is no longer a number at step {step} of {self._stage}. "
                         f"Start a new run with a lower `--set {self._stage}.lr=...`."
                     )
+        self._board.flush()
 
     def close(self) -> None:
         self._board.close()
