@@ -1,8 +1,8 @@
 """Messages and progress, on stderr: bars in a terminal, plain lines anywhere else."""
 
-import os
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 from rich.console import Console
@@ -11,13 +11,30 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 Item = TypeVar("Item")
 
 _LINE_SECONDS = 30
-_IS_FOLLOWER = os.environ.get("RANK", "0") != "0"  # of several training processes, only the first speaks
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        self.quiet = True  # Rich would exit, and lose the results
+
+
 # Markup is off because messages quote file and class names.
-_console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True, quiet=_IS_FOLLOWER)
+_console = _Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def say(message: str) -> None:
-    _console.print(printable(message))
+    with suppress(OSError):  # the terminal may have been closed
+        _console.print(printable(message))
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    was_quiet = _console.quiet
+    _console.quiet = True
+    try:
+        yield
+    finally:
+        _console.quiet = was_quiet
 
 
 def printable(text: str) -> str:

@@ -18,6 +18,13 @@ def test_every_item_is_in_exactly_one_part(count):
     assert [item for me in range(3) for item in team.my_part(range(count), (me, 3))] == list(range(count))
 
 
+def test_a_clusters_leftover_variables_are_explained(adapt_arguments, unite, tmp_path, monkeypatch):
+    monkeypatch.setenv("RANK", "1")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    monkeypatch.delenv("MASTER_ADDR", raising=False)
+    assert "Unset them" in unite(*adapt_arguments, "--out", tmp_path)[2]
+
+
 def test_two_processes_give_the_run_of_one_even_after_one_is_killed(
     adapt_arguments, finished_run, tmp_path, monkeypatch
 ):

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from unite_sdk.errors import UniteError
-from unite_sdk.training.team import MEETING_PLACE
+from unite_sdk.training.team import MEETING_PLACE, only_the_lead_speaks
 from unite_sdk.video.workers import CORES
 
 _START = "import sys; sys.path[:] = sys.argv[2:]; from unite_sdk.training.launch import work; work(sys.argv[1])"
@@ -55,7 +55,8 @@ def work(name: str) -> None:
 
     threading.Thread(target=end_with_the_parent, daemon=True).start()
     try:
-        pickle.loads(Path(name, "job").read_bytes())()
+        with only_the_lead_speaks():
+            pickle.loads(Path(name, "job").read_bytes())()
     except Exception as error:
         failure = error if isinstance(error, UniteError) else RuntimeError(traceback.format_exc())
         Path(name, f"failure-{time.monotonic_ns():020}").write_bytes(pickle.dumps(failure))

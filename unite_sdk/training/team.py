@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -10,6 +10,8 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
+from unite_sdk.errors import UniteError
+from unite_sdk.progress import silenced
 from unite_sdk.training.device import torch_device
 
 Item = TypeVar("Item")
@@ -22,7 +24,7 @@ _PATIENCE = timedelta(hours=6)
 
 def is_launched() -> bool:
     """By torchrun, or by `launch`."""
-    return "RANK" in os.environ and int(os.environ.get("WORLD_SIZE", 1)) > 1
+    return "RANK" in os.environ and int(os.environ.get("WORLD_SIZE") or 1) > 1
 
 
 @contextmanager
@@ -31,15 +33,23 @@ def joined(device: torch.device) -> Iterator[torch.device]:
     if not is_launched():
         yield device
         return
+    if not {MEETING_PLACE, "MASTER_ADDR"} & os.environ.keys():
+        raise UniteError("RANK and WORLD_SIZE are set, but not MASTER_ADDR. Unset them, or start this with torchrun.")
     if device.type == "cuda":
         device = torch_device(f"cuda:{os.environ['LOCAL_RANK']}")
         torch.cuda.set_device(device)
     backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
     place, count, me = os.environ.get(MEETING_PLACE, "env://"), int(os.environ["WORLD_SIZE"]), int(os.environ["RANK"])
     dist.init_process_group(backend, place, _PATIENCE, count, me)
-    yield device
+    with only_the_lead_speaks():
+        yield device
     dist.barrier()
     dist.destroy_process_group()
+
+
+def only_the_lead_speaks() -> AbstractContextManager[None]:
+    """An error leaves the block before it is printed, so any process's is seen."""
+    return nullcontext() if is_lead() else silenced()
 
 
 def size() -> int:
