@@ -15,6 +15,11 @@ def cache_folder() -> Path:
     return Path(os.environ.get("UNITE_CACHE") or user_cache_path("unite-sdk"))
 
 
+def holds_something(path: Path) -> bool:
+    """Whether anything would be lost by replacing it. Scripts often name an empty file that `mktemp` made."""
+    return path.exists() and not (path.is_file() and path.stat().st_size == 0)
+
+
 @contextmanager
 def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
     """Yield a scratch path that becomes `path` if the block succeeds. `durable` also outlasts a power cut."""

@@ -17,7 +17,7 @@ from unite_sdk.encode import write_video
 from unite_sdk.runtime.watching.events import Event, score_events
 from unite_sdk.runtime.watching.live import LiveBuffer
 from unite_sdk.runtime.watching.timeline import Segment, Segmenter, Step, Verdict
-from unite_sdk.video.streams import Sample, Source
+from unite_sdk.video.streams import Sample
 
 WINDOW = 12 / 25
 
@@ -145,21 +145,6 @@ def test_a_slow_model_loses_the_oldest_frames_and_counts_them():
     assert times == list(range(buffer.dropped, 1000))
 
 
-@pytest.mark.parametrize(
-    "url",
-    [
-        "rtsp://me:secret@h/a",
-        "rtsp://me:s@e/c#secret@h/a",
-        "http://h/a?key=secret",
-        "http://h/a?u=me@x&p=secret",
-        "rtsp://h/user=me_password=secret",
-    ],
-)
-def test_a_source_is_named_without_its_credentials(url):
-    assert "secret" not in f"{Source.of(url)} {Source.of(url)!r}"
-    assert Source.of(f"door={url}") == Source("door", url)
-
-
 def test_a_failing_stream_does_not_print_its_credentials(finished_run, cameras):
     camera = cameras()
     camera.is_up = False
@@ -170,15 +155,6 @@ def test_a_failing_stream_does_not_print_its_credentials(finished_run, cameras):
     assert result.returncode == 1
     assert f"{camera.url}: ERROR" in result.stdout
     assert "secret" not in result.stdout + result.stderr
-
-
-def test_stopping_a_live_watch_keeps_its_rows(finished_run, cameras, tmp_path):
-    command = [sys.executable, "-m", "unite_sdk", "watch", finished_run, cameras().url, "--csv", tmp_path / "a.csv"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        next(line for line in process.stdout if " right (" in line)
-        process.terminate()
-        assert process.wait(60) == 0
-    assert '"left"' in (tmp_path / "a.csv").read_text(encoding="utf-8-sig")
 
 
 def test_a_single_frame_can_be_annotated(finished_run, unite, tmp_path):

@@ -4,16 +4,30 @@ Verbs import what they need when they run, so that `--help` is instant.
 """
 
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from unite_sdk import __version__
 from unite_sdk.cli import adapt, bench, cache, demo, evaluate, export, handcentric, inspect, predict, serve, watch
 from unite_sdk.errors import UniteError, UsageError
 from unite_sdk.failures import explained_failures
+from unite_sdk.video.urls import redact
+
+
+class _Verbs(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            if isinstance(message := getattr(error, "message", None), str):  # Typer quotes a misplaced argument
+                error.message = redact(message)  # type: ignore[attr-defined]
+            raise
+
 
 app = typer.Typer(
+    cls=_Verbs,
     help="Adapt a video action recogniser to a new camera without new labels.",
     no_args_is_help=True,
     add_completion=False,

@@ -1,7 +1,10 @@
 """Results, on stdout or in the files that the user names."""
 
+import errno
 import json
-from collections.abc import Iterable, Sequence
+import os
+import sys
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,9 +21,34 @@ def announced(predictor: "Predictor") -> "Predictor":
     return predictor
 
 
-def require_output(flag: str, path: Path | None, suffix: str, inputs: Iterable[Path]) -> None:
-    if path and (path.suffix.lower() != suffix or path.resolve() in map(Path.resolve, inputs)):
+def require_output(
+    flag: str, path: Path | None, suffix: str, inputs: Iterable[Path], is_ours: Callable[[Path], bool]
+) -> None:
+    """`is_ours` says whether an existing file is an earlier output of the same kind."""
+    from unite_sdk.files import holds_something
+
+    if not path:
+        return
+    if path.suffix.lower() != suffix or path.resolve() in map(Path.resolve, inputs):
         raise UsageError(f"`{flag}` would overwrite {path}. Name a {suffix} file that is not an input.")
+    if holds_something(path) and not (path.is_file() and is_ours(path)):
+        raise UsageError(
+            f"`{flag}` would overwrite {path}, which this command did not write or which has been edited since. "
+            "Name another file, or delete that one."
+        )
+
+
+def print_result(line: str) -> bool:
+    """False when stdout turns out to have no reader, as after `| head`. Later lines then go nowhere."""
+    try:
+        print_line(line)
+    except OSError as error:
+        if error.errno not in {errno.EPIPE, errno.EIO}:
+            raise
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), sys.stdout.fileno())
+        return False
+    return True
 
 
 def print_json(value: object) -> None:

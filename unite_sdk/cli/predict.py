@@ -1,11 +1,18 @@
+from contextlib import closing, nullcontext
+from json import dumps
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 from unite_sdk.cli import options
-from unite_sdk.cli.output import announced, print_json, print_line, require_output
-from unite_sdk.cli.spreadsheet import spreadsheet
+from unite_sdk.cli.output import announced, print_result, require_output
+from unite_sdk.cli.spreadsheet import Table, is_as_written
+
+if TYPE_CHECKING:
+    from unite_sdk.runtime.classifier import Prediction
+
+_COLUMNS = ("path", "label", "confidence", "error")
 
 
 def predict(
@@ -24,23 +31,37 @@ def predict(
     from unite_sdk import Predictor
     from unite_sdk.progress import say
 
-    require_output("--csv", csv, ".csv", [*videos, *filter(None, [boxes])])
+    require_output("--csv", csv, ".csv", [*videos, *filter(None, [boxes])], lambda path: is_as_written(path, _COLUMNS))
     predictor = announced(Predictor(model, backend, device, precision=precision, fast=fast, boxes=boxes, frames=frames))
     failed = recordings = 0
-    with spreadsheet(csv) as write_row:
-        write_row("path", "label", "confidence", "error", *predictor.classes)
+    with closing(Table(csv, [*_COLUMNS, *predictor.classes])) if csv else nullcontext() as table:
         for answer in predictor.stream(videos):
-            failed, recordings = failed + bool(answer.error), recordings + answer.is_recording
-            if answer.error:
-                write_row(answer.path, "", "", answer.error)
-            else:
-                write_row(answer.path, answer.label, answer.confidence, "", *answer.probabilities.values())
-            if json:
-                print_json(answer.to_dict())
-            else:
-                outcome = f"{answer.label} ({answer.confidence:.0%})" if answer.label else "nothing moves"
-                print_line(f"{answer.path}: {f'ERROR: {answer.error}' if answer.error else outcome}")
+            failed += bool(answer.error)
+            recordings += answer.is_recording
+            if table:
+                table.add(_cells(answer), bool(answer.error), answer.warning)
+            if answer.warning and not json:
+                say(f"Warning: {answer.path}: {answer.warning}")
+            has_reader = print_result(dumps(answer.to_dict()) if json else _line(answer))
+            if not has_reader and not table:
+                raise Exit(1)
+        if table:
+            table.save()
     if recordings:
         say(f"Long recordings ({recordings}) were judged by a few busy windows. `unite watch` says what happens when.")
     if failed:
         raise Exit(1)
+
+
+def _cells(answer: "Prediction") -> list[object]:
+    if answer.error:
+        return [answer.path, None, None, answer.error]
+    return [answer.path, answer.label, answer.confidence, None, *answer.probabilities.values()]
+
+
+def _line(answer: "Prediction") -> str:
+    if answer.error:
+        return f"{answer.path}: ERROR: {answer.error}"
+    if not answer.label:
+        return f"{answer.path}: nothing moves"
+    return f"{answer.path}: {answer.label} ({answer.confidence:.0%})"

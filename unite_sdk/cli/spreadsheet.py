@@ -1,23 +1,66 @@
 """CSV files that are safe to open in a spreadsheet."""
 
 import csv
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import io
+import json
+import tempfile
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from unite_sdk.files import replacing
+from unite_sdk.files import holds_something, replacing
+
+ENCODING = "utf-8-sig"  # the byte-order mark makes Excel read accents right
 
 
-@contextmanager
-def spreadsheet(path: Path | None) -> Iterator[Callable[..., object]]:
-    """Yields a function that writes a row, or with no `path` does nothing."""
-    if path is None:
-        yield lambda *cells: None
-        return
-    # The byte-order mark makes Excel read accents right.
-    with replacing(path) as scratch, scratch.open("w", newline="", encoding="utf-8-sig", errors="replace") as file:
-        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-        yield lambda *cells: writer.writerow(map(_as_text, cells))
+class Table:
+    """Rows that replace the file once all are known. A last column of warnings is there only if a row has one."""
+
+    def __init__(self, path: Path, columns: Sequence[str]) -> None:
+        self._path = path
+        self._columns = columns
+        self._has_results = False
+        self._has_warnings = False
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._rows = tempfile.TemporaryFile("w+", dir=path.parent)  # noqa: SIM115
+
+    def add(self, cells: Sequence[object], is_error: bool, warning: str | None = None) -> None:
+        self._has_results |= not is_error
+        self._has_warnings |= bool(warning)
+        blanks = [None] * (len(self._columns) - len(cells))
+        print(json.dumps([*cells, *blanks, warning]), file=self._rows)
+
+    def save(self) -> None:
+        from unite_sdk.progress import say
+
+        if not self._has_results and holds_something(self._path):
+            say(f"There are no results, so {self._path} is left as it was.")
+            return
+        header = list(self._columns)
+        if self._has_warnings:
+            header.append("video warning" if "warning" in header else "warning")
+        self._rows.seek(0)
+        with (
+            replacing(self._path.resolve()) as scratch,
+            scratch.open("w", newline="", encoding=ENCODING, errors="replace") as file,
+        ):
+            file.write(csv_line(header))
+            file.writelines(csv_line(json.loads(row)[: len(header)]) for row in self._rows)
+
+    def close(self) -> None:
+        self._rows.close()
+
+
+def is_as_written(path: Path, first_columns: Sequence[str]) -> bool:
+    """A spreadsheet saves the header in another way, and what it saved may hold the user's corrections."""
+    header = csv_line(first_columns).rstrip().encode(ENCODING)
+    with path.open("rb") as file:
+        return file.read(len(header)) == header
+
+
+def csv_line(cells: Iterable[object], delimiter: str = ",") -> str:
+    line = io.StringIO()
+    csv.writer(line, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC).writerow(map(_as_text, cells))
+    return line.getvalue()
 
 
 def _as_text(cell: object) -> object:

@@ -1,17 +1,19 @@
 import signal
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, nullcontext
+from json import dumps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 from typer import Argument, Exit, Option
 
 from unite_sdk.cli import options
-from unite_sdk.cli.output import announced, print_json, print_line, require_output
-from unite_sdk.cli.spreadsheet import spreadsheet
+from unite_sdk.cli.output import announced, print_result, require_output
 from unite_sdk.errors import UsageError
 
 if TYPE_CHECKING:
     from unite_sdk.runtime.watching.timeline import Segment
+    from unite_sdk.runtime.watching.watcher import Watch
 
 
 def watch(
@@ -23,13 +25,14 @@ def watch(
     device: options.Device = "auto",
     precision: options.Precision = "auto",
     json: options.Json = False,
-    csv: Annotated[Path | None, Option(help="Also write the segments to this file.")] = None,
+    csv: Annotated[Path | None, Option(help="Also write the segments to this file. A live source adds to it.")] = None,
     vtt: Annotated[Path | None, Option(help="Also write one file's actions as WebVTT subtitles.")] = None,
     annotate: Annotated[Path | None, Option(help="Also write a copy of one file with its actions drawn on.")] = None,
 ) -> None:
     """Say what happens when, in long files or live streams. Ctrl-C stops it."""
     from unite_sdk import Predictor
-    from unite_sdk.runtime.watching.outputs import write_annotated, write_subtitles
+    from unite_sdk.cli.segment_files import is_segment_log, is_segment_table
+    from unite_sdk.runtime.watching.outputs import is_annotated, is_subtitles, write_annotated, write_subtitles
     from unite_sdk.video.identity import Video
     from unite_sdk.video.streams import Source
 
@@ -37,34 +40,81 @@ def watch(
     files = [place for place in found if isinstance(place, Video)]
     if (vtt or annotate) and not len(found) == len(files) == 1:
         raise UsageError("`--vtt` and `--annotate` need exactly one video file.")
-    for flag, path, suffix in (("--csv", csv, ".csv"), ("--vtt", vtt, ".vtt"), ("--annotate", annotate, ".mp4")):
-        require_output(flag, path, suffix, [video.path for video in files])
+    is_live = len(files) < len(found)
+    inputs = [video.path for video in files]
+    require_output("--csv", csv, ".csv", inputs, is_segment_log if is_live else is_segment_table)
+    require_output("--vtt", vtt, ".vtt", inputs, is_subtitles)
+    require_output("--annotate", annotate, ".mp4", inputs, is_annotated)
     predictor = announced(Predictor(model, backend, device, precision=precision, fast=fast))
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
-    kept, failed, ways_to_end = [], False, [KeyboardInterrupt] if len(files) < len(found) else []
-    with (
-        spreadsheet(csv) as write_row,
-        suppress(*ways_to_end),  # a live source has no other end, so its rows are kept
-        closing(predictor.watch(sources, window)) as segments,  # type: ignore[type-var]
-    ):
-        write_row("source", "start", "end", "label", "confidence", "time", "error")
-        for segment in segments:
-            failed |= segment.kind == "error"
-            kept += [segment] if vtt or annotate else []
-            if segment.kind != "start":
-                cells = segment.start, segment.end, segment.label, segment.confidence, segment.time, segment.error
-                write_row(segment.source, *cells)
-            if json:
-                print_json(segment.to_dict())
-            else:
-                print_line(_line(segment))
-    if failed:
+    with closing(cast("Watch", predictor.watch(sources, window))) as watching:
+        if is_live:
+            has_failed = _follow(watching, json, csv)
+        else:
+            segments = _read_through(watching, json, csv, has_outputs=bool(csv or vtt or annotate))
+            has_failed = any(segment.kind == "error" for segment in segments)
+    if has_failed:
         raise Exit(1)
     if vtt:
-        write_subtitles(vtt, kept)
+        write_subtitles(vtt.resolve(), segments)
     if annotate:
-        write_annotated(annotate, files[0], kept)
+        write_annotated(annotate.resolve(), files[0], segments)
+
+
+def _follow(watching: "Watch", json: bool, csv: Path | None) -> bool:
+    """Until a signal or the loss of stdout, which are a live source's only ends. True if a source failed."""
+    from unite_sdk.cli.segment_files import SegmentLog
+
+    log = SegmentLog(csv) if csv else None
+    has_failed = False
+    with _on_stop_signals(watching.finish):
+        for segment in watching:
+            has_failed |= segment.kind == "error"
+            if log:
+                log.record(segment)
+            if not _show(segment, json):
+                watching.finish()
+    return has_failed
+
+
+def _read_through(watching: "Watch", json: bool, csv: Path | None, has_outputs: bool) -> list["Segment"]:
+    from unite_sdk.cli.segment_files import SegmentTable
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no scratch file is left
+    segments = []
+    with closing(SegmentTable(csv)) if csv else nullcontext() as table:
+        for segment in watching:
+            segments.append(segment)
+            if table:
+                table.record(segment)
+            if not _show(segment, json) and not has_outputs:
+                raise Exit(1)
+        if table:
+            table.save()
+    return segments
+
+
+@contextmanager
+def _on_stop_signals(finish: Callable[[], None]) -> Iterator[None]:
+    """Supervisors and terminals repeat their signals, so only a second Ctrl-C cuts the finish short."""
+
+    def handle(number: int, _: object) -> None:
+        finish()
+        if number == signal.SIGINT:
+            signal.signal(number, signal.default_int_handler)
+
+    numbers = [number for number in signal.Signals if number.name in {"SIGINT", "SIGTERM", "SIGHUP"}]
+    heeded = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]  # as `nohup` asks
+    earlier = {number: signal.signal(number, handle) for number in heeded}
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+
+
+def _show(segment: "Segment", json: bool) -> bool:
+    return print_result(dumps(segment.to_dict()) if json else _line(segment))
 
 
 def _line(segment: "Segment") -> str:

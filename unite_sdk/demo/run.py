@@ -7,8 +7,11 @@ import numpy as np
 from unite_sdk.adapter import Adapter
 from unite_sdk.demo.figures import ACTIONS, draw
 from unite_sdk.encode import write_video
+from unite_sdk.errors import UniteError
+from unite_sdk.files import PARTIAL_SUFFIX
 from unite_sdk.progress import track
 from unite_sdk.run import Run
+from unite_sdk.video.identity import is_clutter
 from unite_sdk.video.workers import map_ahead
 
 _VIDEOS_PER_CLASS = 12
@@ -25,13 +28,26 @@ _SETTINGS = {
 def run_demo(out: Path, device: str) -> Run:
     videos = out / "videos"
     plan = [(split, action) for split in ("source", "target", "test") for action in ACTIONS * _VIDEOS_PER_CLASS]
+    paths = [
+        videos / split / ("" if split == "target" else action) / f"{number:03}.mp4"
+        for number, (split, action) in enumerate(plan)
+    ]
+    _require_only(paths, videos)
 
     def write(number: int) -> None:
         split, action = plan[number]
-        path = videos / split / ("" if split == "target" else action) / f"{number:03}.mp4"
-        if not path.exists():
-            write_video(path, draw(action, night=split != "source", rng=np.random.default_rng(number)))
+        if not paths[number].exists():
+            write_video(paths[number], draw(action, night=split != "source", rng=np.random.default_rng(number)))
 
     list(track(map_ahead(write, range(len(plan))), "Drawing videos", len(plan)))
     source, target, test = videos / "source", videos / "target", videos / "test"
     return Adapter(source, target, out / "run", preset="cpu", eval=test, settings=_SETTINGS, device=device).fit()
+
+
+def _require_only(ours: list[Path], videos: Path) -> None:
+    """Drawings mixed into a user's own videos would spoil both."""
+    expected = {*ours, *(folder for path in ours for folder in path.parents)}
+    for path in videos.rglob("*"):
+        is_ignored = path.suffix == PARTIAL_SUFFIX or any(map(is_clutter, path.relative_to(videos).parts))
+        if path not in expected and not is_ignored:
+            raise UniteError(f"{videos} holds {path.name}, which the demo did not draw. Choose a new `--out`.")

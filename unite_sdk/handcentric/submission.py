@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from unite_sdk.files import write_text
+from unite_sdk.errors import UniteError
+from unite_sdk.files import holds_something, write_text
 from unite_sdk.video.actions import split_heads
 
 # The supervision levels are those that the baseline and the report declared.
@@ -15,6 +16,8 @@ _HEADER = {"version": "0.2", "challenge": "domain_adaptation", "sls_pt": 2, "sls
 
 def write_submission(path: Path, names: Sequence[str], probabilities: np.ndarray, classes: Sequence[str]) -> None:
     """Scores are the logarithms of the ensemble's probabilities, which serve as logits."""
+    if holds_something(path) and not path.read_bytes().startswith(json.dumps(_HEADER).removesuffix("}").encode()):
+        raise UniteError(f"{path} is not a submission that this run wrote. Move it away, and repeat the command.")
     logs, heads = np.log(probabilities.astype(float) + 1e-30).round(4), split_heads(classes)
     results = {
         name: {head: dict(enumerate(row[part].tolist())) for head, (_, part) in heads.items()}

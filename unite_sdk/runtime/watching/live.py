@@ -22,6 +22,12 @@ class LiveBuffer:
         while self._is_open or self._waiting:
             yield iter(self._take, None)
 
+    def close(self) -> None:
+        """Take no more samples. Those that are waiting are still given."""
+        with self._changed:
+            self._is_open = False
+            self._changed.notify()
+
     def _take(self) -> Sample | None:
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or not self._is_open)
@@ -30,9 +36,9 @@ class LiveBuffer:
     def _fill(self, samples: Iterator[Sample], capacity: int, stop: threading.Event) -> None:
         try:
             for sample in samples:
-                if stop.is_set():
-                    break
                 with self._changed:
+                    if stop.is_set() or not self._is_open:
+                        break
                     if len(self._waiting) >= capacity:
                         self.dropped += sum(self._waiting.popleft() is not None for _ in range(capacity // 2))
                         self._waiting.appendleft(None)
@@ -41,6 +47,4 @@ class LiveBuffer:
         except VideoError as error:
             self.reason = error.reason
         finally:
-            with self._changed:
-                self._is_open = False
-                self._changed.notify()
+            self.close()

@@ -1,23 +1,29 @@
 """Segments as subtitles, or drawn on a copy of their video."""
 
 import html
+import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from pathlib import Path
 
+import av
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from unite_sdk.encode import write_video
 from unite_sdk.files import write_text
 from unite_sdk.runtime.watching.timeline import Segment
+from unite_sdk.video.containers import LENIENT_TAGS
 from unite_sdk.video.decode import Footage, reading
 from unite_sdk.video.identity import Video
 from unite_sdk.video.pixels import Pixels, Resizer
 from unite_sdk.video.workers import CORES
 
 _SHORT_SIDE = 480
+_SUBTITLES = re.compile(rb"WEBVTT\r?\n(\r?\n[\d:.]+ --> [\d:.]+\r?\n.* \(\d+%\)\r?\n)*")
+# x264 starts a video with its settings. These are those of `write_annotated`.
+_ENCODER_SETTINGS = re.compile(rb"x264 - core .* ref=1 .* subme=2 .* rc_lookahead=10 rc=crf mbtree=1 crf=20\.0 ")
 
 
 def clock(seconds: float) -> str:
@@ -57,6 +63,27 @@ def write_annotated(path: Path, video: Video, segments: Sequence[Segment]) -> No
                 yield np.ascontiguousarray(pixels)
 
     write_video(path, frames(), rate, preset="veryfast", threads="0")
+
+
+def is_subtitles(path: Path) -> bool:
+    """Whether `write_subtitles` wrote it."""
+    return _SUBTITLES.fullmatch(path.read_bytes()) is not None
+
+
+def is_annotated(path: Path) -> bool:
+    """Whether `write_annotated` wrote it. Cameras and editors tag what they encode, and we do not."""
+    with path.open("rb") as file:
+        if not _ENCODER_SETTINGS.search(file.read(2048)):
+            return False
+    try:
+        with av.open(str(path), "r", "mp4", **LENIENT_TAGS) as container:
+            return len(container.streams) == 1 and any(
+                min(stream.codec_context.width, stream.codec_context.height) == _SHORT_SIDE
+                and "encoder" not in stream.metadata
+                for stream in container.streams.video
+            )
+    except av.FFmpegError:
+        return False
 
 
 def _caption(segment: Segment) -> str:

@@ -3,10 +3,10 @@
 import queue
 import threading
 import time
-from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import chain, islice, pairwise
 
@@ -25,6 +25,24 @@ from unite_sdk.video.workers import CORES, isolated_stream, map_ahead
 UNKNOWN_WINDOW_SECONDS = 2.0
 _BUFFERED_WINDOWS = 8
 _RETRY_SECONDS = 0.5, 10.0
+_POLL_SECONDS = 0.2
+_Post = Segment | BaseException | None  # None when a thread is done
+
+
+@dataclass(frozen=True)
+class Watch(Iterator[Segment]):
+    """The segments of some sources, as they come."""
+
+    _segments: Generator[Segment, None, None]
+    finish: Callable[[], None]
+    """End once the live sources' actions in progress have been given. Safe in a signal handler, and in any thread."""
+
+    def __next__(self) -> Segment:
+        return next(self._segments)
+
+    def close(self) -> None:
+        """End now."""
+        self._segments.close()
 
 
 class Watcher:
@@ -38,18 +56,27 @@ class Watcher:
         self._idle_below = getattr(manifest.windowing, "idle_below", 0)
         self._classifier, self._fast, self._sampling = classifier, fast, replace(manifest.sampling, clips=1)
         self._stop = threading.Event()
+        self._is_finishing = False  # not an Event, whose lock a signal handler must not take
+        self._buffers: list[LiveBuffer] = []
+        """Those of the live sources that have segments still to give."""
 
-    def watch(self, sources: Sequence[Source]) -> Iterator[Segment]:
+    def watch(self, sources: Sequence[Source]) -> Watch:
         """Live sources all run at once, and files a few at a time. Each source's segments are in order."""
-        outbox: queue.Queue[Segment | BaseException | None] = queue.Queue(64)
+        return Watch(self._merged(_told_apart(sources)), self._finish)
+
+    def _finish(self) -> None:
+        self._is_finishing = True
+
+    def _merged(self, sources: Sequence[Source]) -> Generator[Segment, None, None]:
+        outbox: queue.Queue[_Post] = queue.Queue(64)
         files = deque(source for source in sources if isinstance(source.place, Video))
         queues = [deque([source]) for source in sources if isinstance(source.place, str)]
         queues += [files] * min(CORES, len(files))
 
-        def post(item: Segment | BaseException | None) -> None:
+        def post(item: _Post) -> None:
             while not self._stop.is_set():
                 with suppress(queue.Full):
-                    return outbox.put(item, timeout=0.2)
+                    return outbox.put(item, timeout=_POLL_SECONDS)
             return None
 
         def work(mine: deque[Source]) -> None:
@@ -66,13 +93,24 @@ class Watcher:
             thread.start()
         try:
             for _ in threads:
-                for item in iter(outbox.get, None):
+                for item in iter(lambda: self._next_of(outbox), None):
                     if isinstance(item, BaseException):
                         raise item
                     yield item
         finally:
             self._stop.set()
             self._classifier.run.wait_until_idle()  # a thread still inside the back end would crash the exit
+
+    def _next_of(self, outbox: queue.Queue[_Post]) -> _Post:
+        """Finishing waits for no file, and for no camera that is silent."""
+        while True:
+            if self._is_finishing:
+                for buffer in self._buffers.copy():
+                    buffer.close()
+                if not self._buffers and outbox.empty():
+                    return None
+            with suppress(queue.Empty):
+                return outbox.get(timeout=_POLL_SECONDS)
 
     def follow(self, source: Source, is_alone: bool = True) -> Iterator[Segment]:
         """In the caller's thread. A lost stream is retried for ever; a lone one that never opens is an error."""
@@ -82,7 +120,7 @@ class Watcher:
             moment = datetime.fromtimestamp(began + segment.start).astimezone()
             return replace(segment, time=moment.isoformat(timespec="milliseconds"), dropped=dropped)
 
-        while not self._stop.is_set():
+        while not self._stop.is_set() and not self._is_finishing:
             step, threads = self.seconds / self._sampling.frames, CORES if is_alone else 1
             samples = isolated_stream(sample_source, source, step, self._sampling.size, threads)
             try:
@@ -103,10 +141,9 @@ class Watcher:
                     yield stamped(replace(outage, end=offset), dropped)
                 capacity = _BUFFERED_WINDOWS * self._sampling.frames
                 buffer = LiveBuffer(_delayed(chain([first], samples), offset), capacity, self._stop)
-                for run in buffer:
-                    yield from (stamped(each, dropped + buffer.dropped) for each in self._segments(source, run, True))
+                yield from (stamped(each, dropped + buffer.dropped) for each in self._live_segments(source, buffer))
                 outage, dropped, delay, reason = None, dropped + buffer.dropped, _RETRY_SECONDS[0], buffer.reason
-            if not outage:
+            if not outage and not self._is_finishing:
                 outage = Segment(source.name, round(time.time() - began, 3), None, None, 0.0, "outage", error=reason)
                 yield stamped(outage, dropped)
             self._stop.wait(delay)
@@ -117,6 +154,14 @@ class Watcher:
             yield from self.follow(source, is_alone)
         except VideoError as error:
             yield Segment(source.name, 0, None, None, 0.0, "error", error=error.reason)
+
+    def _live_segments(self, source: Source, buffer: LiveBuffer) -> Iterator[Segment]:
+        self._buffers.append(buffer)
+        try:
+            for run in buffer:
+                yield from self._segments(source, run, is_live=True)
+        finally:
+            self._buffers.remove(buffer)
 
     def _segments(self, source: Source, samples: Iterator[Sample], is_live: bool) -> Iterator[Segment]:
         frames, windows = self._sampling.frames, self._windows(samples)
@@ -145,6 +190,17 @@ class Watcher:
             clip = np.stack([samples[min(first + at, len(steps))].pixels for at in range(self._sampling.frames)])
             probabilities, _ = self._classifier.scores(Views([clip], self._sampling), self._fast, self._stop)
         return ScoredWindow(steps[-fresh:], (samples[0].time, samples[-1].time), probabilities, moving**2)
+
+
+def _told_apart(sources: Sequence[Source]) -> list[Source]:
+    """Streams that differ only in what their names hide are numbered."""
+    seen = Counter[str]()
+    distinct = []
+    for source in sources:
+        seen[source.name] += 1
+        is_repeat = seen[source.name] > 1 and isinstance(source.place, str)
+        distinct.append(replace(source, name=f"{source.name} ({seen[source.name]})") if is_repeat else source)
+    return distinct
 
 
 def _delayed(samples: Iterable[Sample], seconds: float) -> Iterator[Sample]:

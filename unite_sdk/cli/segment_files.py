@@ -1,0 +1,149 @@
+"""`watch --csv`: a table for files, and for live sources a log that only grows."""
+
+import codecs
+import csv
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from unite_sdk.cli.spreadsheet import ENCODING, Table, csv_line, is_as_written
+from unite_sdk.errors import UniteError
+from unite_sdk.runtime.watching.timeline import Segment
+
+COLUMNS = ("source", "start", "end", "label", "confidence", "time", "error")
+_HEAD_BYTES = 256
+_TITLE_LINES = 20
+
+
+def is_segment_table(path: Path) -> bool:
+    """A log is not, since a camera's past cannot be watched again."""
+    if not is_as_written(path, COLUMNS):
+        return False
+    with path.open(newline="", encoding=ENCODING, errors="replace") as file:
+        return not any(row["time"] for row in csv.DictReader(file))
+
+
+def is_segment_log(path: Path) -> bool:
+    return _Layout.of(path.read_bytes()) is not None
+
+
+class SegmentTable(Table):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, COLUMNS)
+
+    def record(self, segment: Segment) -> None:
+        self.add([getattr(segment, column) for column in COLUMNS], is_error=segment.kind == "error")
+
+
+class SegmentLog:
+    """Each segment is on disk when `record` returns.
+
+    Actions in progress are the last rows, with no `end`, and are written over when they end. The file is opened
+    anew each time, since it may have been rotated, saved by a spreadsheet, or added to by another process.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._layout = _Layout()
+        self._head = b""
+        self._in_progress: dict[str, bytes] = {}
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with self._open() as file:
+            self._prepare(file)
+
+    def record(self, segment: Segment) -> None:
+        with self._open() as file:
+            self._prepare(file)
+            if not _step_back_over(file, b"".join(self._in_progress.values())):
+                self._in_progress.clear()  # those rows are no longer last, so they stay
+            self._in_progress.pop(segment.source, None)
+            row = self._layout.row(segment)
+            if segment.kind == "start":
+                self._in_progress[segment.source] = row
+                row = b""
+            file.write(row + b"".join(self._in_progress.values()))
+            file.truncate()
+            os.fsync(file.fileno())
+
+    def _open(self) -> BinaryIO:
+        file = open(self._path, "r+b", opener=lambda path, flags: os.open(path, flags | os.O_CREAT, 0o666))  # noqa: SIM115
+        if sys.platform != "win32":
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX)
+        return file
+
+    def _prepare(self, file: BinaryIO) -> None:
+        """See that the file has a header, and that its last line is whole."""
+        head = file.read(_HEAD_BYTES)
+        if not head:
+            self._layout = _Layout()
+            file.write(csv_line(COLUMNS).encode(ENCODING))
+        elif head != self._head:
+            content = head + file.read()
+            if not (layout := _Layout.of(content)):
+                raise UniteError(f"{self._path} has lost its header, {','.join(COLUMNS)}. Name a new `--csv`.")
+            self._layout = layout
+            file.write(layout.end_of_last_line(content))
+        self._head = head
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """How a log is written, which changes when a spreadsheet saves it."""
+
+    encoding: str = "utf_8"
+    delimiter: str = ","
+    columns: tuple[str, ...] = COLUMNS
+    has_decimal_comma: bool = False
+
+    @classmethod
+    def of(cls, content: bytes) -> "_Layout | None":
+        encoding = _encoding_of(content)
+        lines = content.decode(encoding, "replace").removeprefix("\ufeff").splitlines()
+        for number, line in enumerate(lines[:_TITLE_LINES]):
+            for delimiter in ",;\t|":
+                columns = tuple(name.strip(' "').lower() for name in line.split(delimiter))
+                if set(COLUMNS) <= set(columns):
+                    rows = csv.DictReader(lines[number + 1 :], columns, delimiter=delimiter)
+                    has_decimal_comma = any("," in (row["confidence"] or "") for row in rows)
+                    return cls(encoding, delimiter, columns, has_decimal_comma)
+        return None
+
+    def row(self, segment: Segment) -> bytes:
+        cells = [getattr(segment, column) if column in COLUMNS else None for column in self.columns]
+        if self.has_decimal_comma:
+            cells = [str(cell).replace(".", ",") if isinstance(cell, float) else cell for cell in cells]
+        return csv_line(cells, self.delimiter).encode(self.encoding, "backslashreplace")
+
+    def end_of_last_line(self, content: bytes) -> bytes:
+        """Editors leave out the last line break, and a full disk may stop a row inside its quotes."""
+        text = content.decode(self.encoding, "replace")
+        if text.endswith(("\n", "\r")):
+            return b""
+        quote = '"' if text.splitlines()[-1].count('"') % 2 else ""
+        return f"{quote}\r\n".encode(self.encoding)
+
+
+def _encoding_of(content: bytes) -> str:
+    """One that adds no byte-order mark."""
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(content).best()
+    if not match or match.encoding == "ascii":
+        return "utf_8"
+    if match.encoding == "utf_16":
+        return "utf_16_be" if content.startswith(codecs.BOM_UTF16_BE) else "utf_16_le"
+    return match.encoding
+
+
+def _step_back_over(file: BinaryIO, ending: bytes) -> bool:
+    """Go to where `ending` begins, or to the file's end if it ends otherwise."""
+    start = max(file.seek(0, os.SEEK_END) - len(ending), 0)
+    file.seek(start)
+    if file.read() != ending:
+        return False
+    file.seek(start)
+    return True
