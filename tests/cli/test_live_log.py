@@ -116,14 +116,14 @@ def test_two_processes_and_rotation_lose_no_row(tmp_path):
     [("utf-8-sig", ",", "."), ("utf-8", ",", "."), ("cp1252", ";", ","), ("utf-16", "\t", ".")],
 )
 def test_a_log_that_a_spreadsheet_saved_is_continued_in_its_style(tmp_path, encoding, delimiter, point):
-    text = "checked|label|source|start|end|confidence|time|error\r\nyes|left|entrée|1.5|2|0.75|noon|"
+    text = "checked|label|source|start|end|confidence|time|error\r\nyes|left|Tür Süd|1.5|2|0.75|noon|"
     saved = text.replace("|", delimiter).replace(".", point).encode(encoding)
     (path := tmp_path / "a.csv").write_bytes(saved)
-    SegmentLog(path).record(event("entrée", 3.5, 4))
+    SegmentLog(path).record(event("Tür Süd", 3.5, 4))
     assert path.read_bytes().startswith(saved)
     assert [(row["checked"], row["source"], row["start"]) for row in rows_of(path, encoding, delimiter=delimiter)] == [
-        ("yes", "entrée", f"1{point}5"),
-        ("", "entrée", f"3{point}5"),
+        ("yes", "Tür Süd", f"1{point}5"),
+        ("", "Tür Süd", f"3{point}5"),
     ]
 
 

@@ -9,39 +9,33 @@ _HIDDEN = "***"
 _ANY_SCHEME = r"(?:\b[a-z][a-z0-9+]*://|\b(?:rt[sm]ps?|https?|srt|udp):/)"  # `Path` drops one of the slashes
 _HOST = r"(?:[\w.-]*|\[[\w:.%]+\])(?::\d+)?"
 _SURELY_A_HOST = r"(?:(?:\d+\.\d+\.\d+\.\d+|localhost|\[[\w:.%]+\])(?::\d+)?|[\w.-]+:\d+)"
-_SIGNS_OF_A_URL = re.compile(
-    rf"""{_ANY_SCHEME}
+# Patterns are compiled when first used, since every command imports this.
+_SIGNS_OF_A_URL = rf"""(?ix) {_ANY_SCHEME}
     | :.*@
     | @[\w.-]+[/?]
     | (?:^/*|@){_SURELY_A_HOST}(?:[/?]|$)
     | ^[\w-][\w.-]*\.[a-z]{{2,}}[/?]
     | [?&]\w+=
-    | (?:password|pwd|token|key)=""",
-    re.IGNORECASE | re.VERBOSE,
-)
-_URL_IN_TEXT = re.compile(
-    rf"""(?: {_ANY_SCHEME} (?:[^\s:]*:(?:(?!{_ANY_SCHEME}).)*@)?  # a password may hold spaces
+    | (?:password|pwd|token|key)="""
+_URL_IN_TEXT = rf"""(?ix)
+    (?: {_ANY_SCHEME} (?:[^\s:]*:(?:(?!{_ANY_SCHEME}).)*@)?  # a password may hold spaces
     | (?<!\S) [^\s:/]+:\S+@ (?={_SURELY_A_HOST})
     | (?<!\S) [^\s:/]+:[^\s/]\S*@ (?=[\w.-]+/)
     | (?<!\S) {_SURELY_A_HOST} (?=/\S*\?|\?) )
-    \S*? (?=[.,:)'"`]*(?:\s|$))""",
-    re.IGNORECASE | re.VERBOSE,
-)
+    \S*? (?=[.,:)'"`]*(?:\s|$))"""
 # A key can look like anything, so a path is shown only where it is made of these words and a few other characters.
-_PLAIN_WORDS = re.compile(
-    r"""[\w.-]+\.(?:pth?|bin|ckpt|safetensors)$ | \.(?:m3u8|mp4|mkv|flv|sdp|amp|cgi|ts)$ | [_.-]
+_PLAIN_WORDS = r"""(?ix)
+    [\w.-]+\.(?:pth?|bin|ckpt|safetensors)$ | \.(?:m3u8|mp4|mkv|flv|sdp|amp|cgi|ts)$ | [_.-]
     | axis | camera | cam | channels? | cgi-bin | download | feed | h26[45] | index | live | main | media | mjpe?g
     | models? | onvif | playlist | preview | profile | realmonitor | releases | resolve | streaming | stream | sub
-    | unicast | video | weights""",
-    re.IGNORECASE | re.VERBOSE,
-)
+    | unicast | video | weights"""
 _TOO_SHORT_FOR_A_KEY = 4
 
 
 def looks_like_url(text: str) -> bool:
     """Also with its scheme missing or mistyped."""
     is_surely_path = re.match(r"(?:~|\.*)/[^/]", text) and ":/" not in text
-    return not is_surely_path and _SIGNS_OF_A_URL.search(text) is not None
+    return not is_surely_path and re.search(_SIGNS_OF_A_URL, text) is not None
 
 
 def redact_url(url: str) -> str:
@@ -56,7 +50,7 @@ def redact_url(url: str) -> str:
 
 def redact(text: str) -> str:
     """`text`, with every URL in it redacted."""
-    return _URL_IN_TEXT.sub(lambda url: redact_url(url[0]), text)
+    return re.sub(_URL_IN_TEXT, lambda url: redact_url(url[0]), text)
 
 
 def escape_credentials(url: str) -> str:
@@ -88,4 +82,4 @@ def _starts_with_host(credentials: str) -> bool:
 
 
 def _is_plain(part: str) -> bool:
-    return len(_PLAIN_WORDS.sub("", part)) <= _TOO_SHORT_FOR_A_KEY
+    return len(re.sub(_PLAIN_WORDS, "", part)) <= _TOO_SHORT_FOR_A_KEY
