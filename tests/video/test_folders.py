@@ -1,9 +1,10 @@
+import os
 import unicodedata
 
 import pytest
 
 from unite_sdk.errors import UniteError
-from unite_sdk.video.classes import class_indices, distinct_classes, read_class_names
+from unite_sdk.video.classes import class_indices, distinct_classes
 from unite_sdk.video.discovery import find_labelled, find_videos
 
 
@@ -60,10 +61,56 @@ def test_spellings_of_a_class_match():
 
 
 @pytest.mark.parametrize(
-    "text", ["wave\nride bike\n", "0 wave\r\n1 ride bike\r\n\r\n", 'id,name\n1,"ride bike"\n0,wave']
+    "folders",
+    [
+        "train_videos test_videos",
+        "TrainSet ValSet",
+        "training-data",
+        "ucf_train ucf_test",
+        "train test unsorted",
+        "split1 split2",
+        "entrenamiento prueba",
+        "train kept_back",
+        "part_a part_b",
+        "source target",
+    ],
 )
-def test_class_names_from_a_file(tmp_path, text):
-    (tmp_path / "names.txt").write_text(text)
-    assert read_class_names(tmp_path / "names.txt", ["0", "1"]) == {"0": "wave", "1": "ride bike"}
-    with pytest.raises(UniteError, match="no name for the label '2'"):
-        read_class_names(tmp_path / "names.txt", ["1", "2"])
+def test_splits_under_any_name_are_not_classes(tmp_path, folders):
+    touch(tmp_path, *(f"{folder}/{name}/a.mp4" for folder in folders.split() for name in ("jump", "run")))
+    with pytest.raises(UniteError, match="holds the splits"):
+        find_labelled(tmp_path)
+
+
+@pytest.mark.parametrize("inside", ["", "camera 1/"])
+@pytest.mark.parametrize("classes", ["bus train", "blood_test fold_laundry weight_training", "train_comes train_goes"])
+def test_classes_may_sound_like_splits(tmp_path, classes, inside):
+    touch(tmp_path, *(f"{name}/{inside}a.mp4" for name in classes.split()))
+    assert find_labelled(tmp_path)[1] == classes.split()
+
+
+def test_folders_that_could_be_the_classes_are_pointed_out(tmp_path, capsys):
+    touch(tmp_path, *(f"{site}/{name}/a.mp4" for site in ("hall", "yard") for name in ("jump", "run")))
+    find_labelled(tmp_path)
+    assert "each holds jump, run" in capsys.readouterr().err
+
+
+def test_a_scan_says_what_it_passed_over(tmp_path, capsys):
+    touch(tmp_path, "jump/a.mp4", "run/a/1.jpg", "run/a/2.jpg", "run/Thumbs.db", ".DS_Store")
+    assert find_labelled(tmp_path)[1] == ["jump", "run"]
+    assert capsys.readouterr().err == ""
+    touch(tmp_path, "sit/a.xyz", "sit/b.XYZ", "jump/a.jpg")
+    (tmp_path / "wave").mkdir()
+    find_labelled(tmp_path)
+    messages = capsys.readouterr().err
+    assert "2 .xyz, 1 .jpg." in messages
+    assert "not classes: sit, wave." in messages
+    find_videos(tmp_path)
+    assert "2 .xyz, 1 .jpg." in capsys.readouterr().err
+
+
+def test_a_class_folder_named_in_a_windows_code_page(tmp_path):
+    touch(tmp_path, os.fsdecode(b"caf\xe9/a.mp4"), "run/a.mp4")
+    assert find_labelled(tmp_path)[1] == ["café", "run"]
+    touch(tmp_path, os.fsdecode(b"\x81\x8d/a.mp4"))
+    with pytest.raises(UniteError, match="Rename the folder"):
+        find_labelled(tmp_path)

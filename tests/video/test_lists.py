@@ -38,6 +38,14 @@ def parse(tmp_path):
         "7 0 v/a.mp4\n8 1 v/b c.mp4\n",
         "0,v/a.mp4\n1,v/b c.mp4\n",
         '\ufeffsep=;\r\nMy clips;;\r\n;;\r\nClass;Notes;File Name\r\n0;"a; b";v\\a.mp4\r\n 1 ;;"v\\b c.mp4"\r\n;;\r\n',
+        "My clips\n\nv/a.mp4,0\nv/b c.mp4,1\n",
+        "#,video_name,tag\n1,v/a.mp4,0\n2,v/b c.mp4,1\n",
+        "id,location,label\n1,v/a.mp4,0\n2,v/b c.mp4,1\n",
+        "Video\nvideo,video_name,label_id\nv/a.mp4,first,0\nv/b c.mp4,second,1\n",
+        "path,label,duration,width,height,recorded_time\nv/a.mp4,0,4,3,4,2024-01-02\nv/b c.mp4,1,5,3,4,2024-01-03",
+        "path,label,start,end\nv/a.mp4,0,,\nv/b c.mp4,1,,\n",
+        "v/a,0\nv/b c,1\n",
+        "video_id;class\rv/a;0\rv/b c;1\r",
         "# made by hand\nv/a.mp4, 0,,\n\nv/b c.mp4, 1,,\nv/a.mp4, 0,,\n",
     ],
 )
@@ -59,6 +67,12 @@ def test_start_and_end_times(parse, text):
     assert parse(text) == [("v/a.mp4", "wave", 1.5, 75)]
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig"])
+def test_excels_encodings(parse, tmp_path, encoding):
+    (tmp_path / "café.mp4").touch()
+    assert parse("path\tlabel\r\ncafé.mp4\tgrüßen\r\n".encode(encoding)) == [("café.mp4", "grüßen")]
+
+
 def test_mmaction2_frame_folders(parse):
     assert parse("frames 2 5\n") == [("frames", "5")]
 
@@ -77,7 +91,7 @@ def test_mmaction2_frame_folders(parse):
         ("path,label,start,end\nv/a.mp4,0,soon,2\n", "'soon' is not a time"),
         ("path,class,action\nv/a.mp4,0,1\n", "several columns could be the label"),
         ("other/a.mp4,0\n", "relative to the list's folder"),
-        ("v/a.mp4,café\n".encode("cp1252"), "not UTF-8"),
+        ("v/a.mp4,走る\nv/b c.mp4,歩く\n".encode("cp932"), "Save it as UTF-8"),
         ("", "lists no videos"),
     ],
 )
@@ -87,7 +101,7 @@ def test_what_is_wrong_or_ambiguous_is_explained(parse, text, message):
 
 
 def test_an_oversized_list_is_refused(parse, monkeypatch):
-    monkeypatch.setattr(lists, "MAX_LIST_BYTES", 5)
+    monkeypatch.setattr("unite_sdk.datasets.text.MAX_TEXT_BYTES", 5)
     with pytest.raises(UniteError, match="larger than"):
         parse("v/a.mp4,0\n")
 

@@ -45,7 +45,7 @@ class Listing:
         places = [source] if isinstance(source, str | PathLike) else list(source)
         if not places:
             raise UsageError("The source is an empty list. Name at least one folder or list file.")
-        sets = [find_labelled(place) for place in places]
+        sets = [find_labelled(place, "train") for place in places]
         labels = dict.fromkeys(label for _, labels in sets for label in labels)
         aliases = read_class_names(Path(class_names).expanduser(), labels) if class_names else {}
         videos, names = merge_labelled(places, sets, aliases)
@@ -55,7 +55,7 @@ class Listing:
                 f"{' with '.join(map(str, places))} has one class, {classes[0]!r}, and a classifier needs at least "
                 "two. Give each class its own folder or label."
             )
-        return cls(classes, aliases, videos, class_indices(names, classes, {}), find_videos(target))
+        return cls(classes, aliases, videos, class_indices(names, classes, {}), find_videos(target, "train"))
 
     def index_of(self, name: str | None) -> int | None:
         return None if name is None else class_indices([name], self.classes, self.aliases)[0]

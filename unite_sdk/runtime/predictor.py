@@ -9,6 +9,7 @@ from typing import overload
 
 import numpy as np
 
+from unite_sdk.datasets.lengths import require_inside
 from unite_sdk.errors import UniteError, UsageError, VideoError
 from unite_sdk.progress import say
 from unite_sdk.runtime.backends import open_backend
@@ -86,8 +87,10 @@ class Predictor:
             raise VideoError(prediction.path, prediction.error)
         return prediction
 
-    def stream(self, videos: Iterable[Input], fast: bool | None = None) -> Iterator[Prediction]:
-        """As `predict` on several inputs, but each answer comes as soon as it is ready."""
+    def stream(self, videos: Input | Iterable[Input], fast: bool | None = None) -> Iterator[Prediction]:
+        """As `predict`, but always an answer per video, each as soon as it is ready."""
+        if isinstance(videos, str | PathLike | np.ndarray):
+            videos = [videos]
         is_one = isinstance(videos, Sequence) and len(videos) == 1
         found = self._expand(next(iter(videos))) if is_one else chain.from_iterable(map(self._expand, videos))
         return self.classifier.predict(found, self._is_fast(fast))
@@ -130,6 +133,7 @@ class Predictor:
         if all(video.start is None and video.end is None for video in videos):
             raise UniteError(f"{events} has no times. Events need a list with `path,start,end,label` columns.")
         labels = [self.classes[index] for index in class_indices(names, self.classes, self.manifest.class_aliases)]
+        require_inside(videos, events)
         truth = [
             Event(str(video.path), video.start or 0, video.end or math.inf, label)
             for video, label in zip(videos, labels, strict=True)

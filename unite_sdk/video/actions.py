@@ -1,20 +1,25 @@
 """Clips labelled with a verb and a noun: EPIC-KITCHENS-100's annotation files, and lists with those two columns."""
 
-import csv
-import io
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from os.path import exists, isfile
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from unite_sdk.datasets.class_files import read_numbered_names
+from unite_sdk.datasets.numerals import whole_number
+from unite_sdk.datasets.published import Split
+from unite_sdk.datasets.tables import Row, Table, find_table, heading_key
+from unite_sdk.datasets.text import read_text
+from unite_sdk.datasets.times import read_time
 from unite_sdk.errors import UniteError
 from unite_sdk.video.classes import class_indices
-from unite_sdk.video.discovery import StrPath, find_labelled, find_videos
+from unite_sdk.video.discovery import LIST_SUFFIXES, StrPath, find_labelled, find_videos
 from unite_sdk.video.identity import FRAME_FOLDER_RATE, Video
-from unite_sdk.video.lists import has_columns, parse_seconds, read_list, read_text
+from unite_sdk.video.lists import read_list
 
 HEADS = ("verb", "noun")
 # Never inferred from a split, in which some are always missing.
@@ -33,19 +38,21 @@ class Actions:
     is_epic: bool = False
 
 
-def find_actions(place: StrPath, labelled: bool, frames: StrPath | None = None) -> Actions:
+def find_actions(place: StrPath, labelled: bool, frames: StrPath | None = None, split: Split | None = None) -> Actions:
     """`frames` is where an EPIC annotation file's frames or videos are; by default, beside it."""
     path = Path(place).expanduser()
-    if path.suffix.lower() == ".csv" and path.is_file() and has_columns(path, "narrationid"):
-        return _read_epic(path, labelled, Path(frames).expanduser() if frames else path.parent)
+    text = read_text(path) if path.suffix.lower() in LIST_SUFFIXES - {".json"} and isfile(path) else ""
+    if epic := find_table(path, text, lambda headings: "narrationid" in headings and len(headings) > 1):
+        return _read_epic(epic, labelled, Path(frames).expanduser() if frames else path.parent)
     labels: dict[str, list[str]] = {}
-    if labelled and path.is_file() and has_columns(path, *HEADS):
-        videos = find_videos(path)
-        labels = {head: [label for _, label in read_list(path, True, head)] for head in HEADS}
+    if labelled and find_table(path, text, set(HEADS).issubset):
+        by_head = {head: dict(read_list(path, True, head)) for head in HEADS}
+        videos = list(by_head["verb"])
+        labels = {head: list(found.values()) for head, found in by_head.items()}
     elif labelled:
-        videos, labels["action"] = find_labelled(path)
+        videos, labels["action"] = find_labelled(path, split)
     else:
-        videos = find_videos(path)
+        videos = find_videos(path, split)
     return Actions(videos, list(map(str, videos)), labels)
 
 
@@ -54,7 +61,7 @@ def epic_classes(annotations: Path) -> tuple[dict[str, list[str]], dict[str, str
     classes, aliases = {}, dict[str, str]()
     for head, count in _EPIC_CLASSES.items():
         files = [folder / f"EPIC_100_{head}_classes.csv" for folder in annotations.absolute().parents[:2]]
-        names = {row["id"]: row["key"] for file in files if file.is_file() for _, row in _rows(file, ("id", "key"))}
+        names = {number: name for file in files if file.is_file() for number, name in read_numbered_names(file).items()}
         classes[head] = [names.get(str(number), str(number)) for number in range(count)]
         aliases |= {f"{head}/{number}": f"{head}/{name}" for number, name in enumerate(classes[head])}
     return classes, aliases
@@ -85,40 +92,34 @@ def action_indices(actions: Actions, classes: Sequence[str], aliases: Mapping[st
     return np.array(columns).T
 
 
-def _read_epic(path: Path, labelled: bool, root: Path) -> Actions:
+def _read_epic(table: Table, labelled: bool, root: Path) -> Actions:
     @cache
     def locate(name: str) -> tuple[Path, bool]:
         places = [root / pattern.format(person=name.partition("_")[0], name=name) for pattern in _EPIC_PLACES]
-        place = next((place for place in places if place.exists()), places[0])
-        return place, place.is_file()
+        place = next((place for place in places if exists(place)), places[0])
+        return place, isfile(place)
 
     actions = Actions([], [], {head: [] for head in HEADS} if labelled else {}, is_epic=True)
-    for where, row in _rows(path, [*_EPIC_COLUMNS, *(f"{head}_class" for head in actions.labels)]):
-        place, is_video = locate(row["video_id"])
+    for column in [*_EPIC_COLUMNS, *(f"{head}_class" for head in actions.labels)]:
+        if heading_key(column) not in table.headings:
+            raise UniteError(f"{table.path} has no column {column}. Use EPIC's own file, with labels if needed.")
+    for row, cells in table.records():
+        place, is_video = locate(cells["videoid"])
         if is_video:
-            start, end = (parse_seconds(row[f"{edge}_timestamp"], where) for edge in ("start", "stop"))
+            start, end = (read_time(table, row, cells[f"{edge}timestamp"]) for edge in ("start", "stop"))
         else:  # EPIC counts frames from 1, and includes the last
-            first, last = (_whole_number(row[f"{edge}_frame"], where) for edge in ("start", "stop"))
+            first, last = (_whole_number(table, row, cells[f"{edge}frame"]) for edge in ("start", "stop"))
             start, end = max(first - 1, 0) / FRAME_FOLDER_RATE, last / FRAME_FOLDER_RATE
         actions.videos.append(Video(place, start, end))
-        actions.names.append(row["narration_id"])
+        actions.names.append(cells["narrationid"])
         for head, labels in actions.labels.items():
-            labels.append(str(_whole_number(row[f"{head}_class"], where)))
+            labels.append(str(_whole_number(table, row, cells[f"{head}class"])))
     if not actions.videos:
-        raise UniteError(f"{path} lists no videos.")
+        raise UniteError(f"{table.path} lists no videos.")
     return actions
 
 
-def _rows(path: Path, columns: Iterable[str]) -> Iterable[tuple[str, dict[str, str]]]:
-    reader = csv.DictReader(io.StringIO(read_text(path)), restval="")
-    if missing := [column for column in columns if column not in (reader.fieldnames or [])]:
-        raise UniteError(
-            f"{path} has no column {missing[0]}. Use EPIC's own comma-separated file, with labels if needed."
-        )
-    return ((f"{path}, line {reader.line_num}", row) for row in reader if any(row.values()))
-
-
-def _whole_number(cell: str, where: str) -> int:
-    if not cell.strip().isdecimal():
-        raise UniteError(f"{where}: {cell!r} is not a whole number.")
-    return int(cell)
+def _whole_number(table: Table, row: Row, cell: str) -> int:
+    if (number := whole_number(cell)) is None:
+        raise table.error(row, f"{cell!r} is not a whole number.")
+    return int(number)

@@ -5,9 +5,10 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from unite_sdk.datasets.class_files import read_numbered_names
+from unite_sdk.datasets.numerals import whole_number
 from unite_sdk.errors import UniteError
 from unite_sdk.video.identity import natural_order
-from unite_sdk.video.lists import read_text
 
 
 def class_key(name: str) -> str:
@@ -37,14 +38,11 @@ def class_indices(labels: Iterable[str], classes: Sequence[str], aliases: Mappin
 
 def read_class_names(path: Path, labels: Iterable[str]) -> dict[str, str]:
     """Names for numeric labels, from lines of `NUMBER NAME`, or from bare names numbered from 0."""
-    lines = [line.strip() for line in read_text(path).splitlines() if line.strip()]
-    numbered = [re.fullmatch(r'(\d+)\s*[\s,;:]\s*"?(.+?)"?', line) for line in lines]
-    if len(lines) > 1 and all(numbered[1:]):  # the first line may be a header
-        names = {match[1]: match[2] for match in numbered if match}
-    else:
-        names = {str(number): name for number, name in enumerate(lines)}
+    numbers = {label: whole_number(label) for label in labels}
+    names = read_numbered_names(path, {int(number) for number in numbers.values() if number})
+    names |= {label: names[number] for label, number in numbers.items() if number in names}  # such as 007
     known = {class_key(name) for name in names.values()}
-    for label in labels:
+    for label in numbers:
         if label not in names and class_key(label) not in known:
             raise UniteError(
                 f"{path} has no name for the label {label!r}. Bare names are numbered from 0; "

@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
-from os.path import realpath
+from os.path import exists, realpath
 from pathlib import Path
 
+from unite_sdk.datasets.other_formats import is_other_format
+from unite_sdk.datasets.published import Split, hmdb_files
 from unite_sdk.errors import UniteError
 from unite_sdk.video.classes import class_key
 from unite_sdk.video.folders import videos_in_class_folders, videos_in_tree
@@ -14,31 +16,26 @@ from unite_sdk.video.lists import read_list
 
 StrPath = str | PathLike[str]
 Labelled = tuple[list[Video], list[str]]
-LIST_SUFFIXES = frozenset({".csv", ".list", ".lst", ".tsv", ".txt"})
+LIST_SUFFIXES = frozenset({".csv", ".json", ".list", ".lst", ".tsv", ".txt"})
 
 
-def find_videos(place: StrPath) -> list[Video]:
+def find_videos(place: StrPath, split: Split | None = None) -> list[Video]:
     """The videos of a folder tree, a list or a single file. No name or column is read as a label."""
     path = _existing(place)
-    if path.is_dir():
-        videos = videos_in_tree(path)
-    elif path.suffix.lower() in LIST_SUFFIXES:
-        videos = [video for video, _ in read_list(path, labelled=False)]
-    else:
-        videos = [Video(path)]
-    _require_some(path, videos)
-    return videos
+    if _is_folder_of_videos(path):
+        return _some(path, videos_in_tree(path))
+    if path.is_dir() or path.suffix.lower() in LIST_SUFFIXES or is_other_format(path):
+        return [video for video, _ in read_list(path, labelled=False, split=split)]
+    return [Video(path)]
 
 
-def find_labelled(place: StrPath) -> Labelled:
-    """The videos of a folder of class folders or of a list, and their labels."""
+def find_labelled(place: StrPath, split: Split | None = "test") -> Labelled:
+    """The videos of a folder of class folders or of a list, and their labels. `split` is as in `read_list`."""
     path = _existing(place)
     if not path.is_dir() and path.suffix.lower() in VIDEO_SUFFIXES:
         raise UniteError(f"{path} is one video with no label. Name a folder of class folders, or a list file.")
-    pairs = videos_in_class_folders(path) if path.is_dir() else read_list(path, labelled=True)
-    videos = [video for video, _ in pairs]
-    _require_some(path, videos)
-    return videos, [label for _, label in pairs]
+    pairs = videos_in_class_folders(path) if _is_folder_of_videos(path) else read_list(path, True, split=split)
+    return _some(path, [video for video, _ in pairs]), [label for _, label in pairs]
 
 
 def merge_labelled(places: Sequence[StrPath], sets: Sequence[Labelled], aliases: Mapping[str, str]) -> Labelled:
@@ -61,16 +58,21 @@ def merge_labelled(places: Sequence[StrPath], sets: Sequence[Labelled], aliases:
 
 def _existing(place: StrPath) -> Path:
     path = Path(place).expanduser()
-    if not path.exists():
+    if not exists(path):
         raise UniteError(f"{path} does not exist. Check the path.")
     return path
 
 
-def _require_some(path: Path, videos: list[Video]) -> None:
+def _is_folder_of_videos(path: Path) -> bool:
+    """HMDB51's lists come as a folder too."""
+    if not path.is_dir():
+        return False
+    return not hmdb_files(path) or any(
+        each.is_dir() or each.suffix.lower() in VIDEO_SUFFIXES for each in path.iterdir()
+    )
+
+
+def _some(path: Path, videos: list[Video]) -> list[Video]:
     if not videos:
         raise UniteError(f"No videos in {path}. Recognised endings: {' '.join(sorted(VIDEO_SUFFIXES))}.")
-    if path.is_file() and not any(video.path.exists() for video in videos):
-        raise UniteError(
-            f"None of the videos in {path} exists; the first is {videos[0].path}. "
-            "Paths in a list are absolute, or relative to the list's folder."
-        )
+    return videos
