@@ -87,6 +87,24 @@ def test_the_organisers_pickles_are_joined_by_id_and_run_no_code(tmp_path):
         FeatureFiles([tmp_path / "a.pkl"], ["RGB"], 5)
 
 
+def test_a_clip_never_gets_another_sets_features(tmp_path):
+    def files(*id_lists):
+        for number, ids in enumerate(id_lists):
+            np.savez(tmp_path / f"{number}.npz", ids=list(ids), features=np.full((len(ids), 1, 1), number))
+        return FeatureFiles([tmp_path / f"{number}.npz" for number in range(len(id_lists))], ["RGB"], 1)
+
+    features = files("ab", "ac")
+    assert features.of(["day/a.mp4", "day/b.mp4"]).flatten().tolist() == [0, 0]
+    assert features.of(["night/a.mp4", "night/c.mp4"]).flatten().tolist() == [1, 1]
+    with pytest.raises(UniteError, match=r"day/a\.mp4 and dusk/a\.mp4 would share"):
+        features.of(["dusk/a.mp4", "day/b.mp4"])
+    with pytest.raises(UniteError, match="different features for the id a"):
+        files("ab", "ab").of(["day/a.mp4", "day/b.mp4"])
+    np.savez(tmp_path / "both.npz", ids=["a", "a"], features=np.arange(2).reshape(2, 1, 1))
+    with pytest.raises(UniteError, match="the id a twice"):
+        FeatureFiles([tmp_path / "both.npz"], ["RGB"], 1)
+
+
 @pytest.mark.parametrize(
     "real", [False, pytest.param(True, marks=pytest.mark.skipif(not EPIC.exists(), reason="no EPIC files"))]
 )

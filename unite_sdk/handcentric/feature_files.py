@@ -2,7 +2,8 @@
 
 import pickle
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from os.path import abspath
 from pathlib import Path
 from typing import Any
 
@@ -17,33 +18,59 @@ _ARRAY_MODULES = {
     "numpy",
     *(f"numpy.{core}.{part}" for core in ("core", "_core") for part in ("multiarray", "numeric")),
 }
+_REMEDY = "Give every clip an id of its own, such as its whole path."
 
 
 class FeatureFiles:
     """`.npz` files with `ids` and `features`, or the organisers' pickles. Rows are joined to clips by id."""
 
     def __init__(self, paths: Sequence[Path], modalities: Sequence[str], frames: int) -> None:
-        self._rows: dict[str, np.ndarray] = {}
-        for path in paths:
-            try:
-                names, parts = _read(path, modalities)
-                if any(part.ndim != 3 for part in parts):
-                    raise ValueError("features must be [clips, frames, channels]")
-                chosen = np.concatenate([part[:, segment_centres(part.shape[1], frames)] for part in parts], axis=2)
-                self._rows |= zip(map(str, names), chosen.astype(np.float32), strict=True)
-            except (ValueError, KeyError, TypeError, EOFError, pickle.UnpicklingError, zipfile.BadZipFile) as error:
-                raise UniteError(f"{path} is not a feature file that can be used: {error!r}.") from None
-        if len({row.shape for row in self._rows.values()}) != 1:
+        self._files = {path: _rows_by_id(path, modalities, frames) for path in paths}
+        self._owners: dict[tuple[Path, str], str] = {}
+        if len({row.shape for rows in self._files.values() for row in rows.values()}) != 1:
             raise UniteError("The feature files differ in their number of channels, or are empty.")
 
     def of(self, names: Sequence[str]) -> torch.Tensor:
-        """A video that is named by its path may go by its file's stem."""
-        keys = [name if name in self._rows else Path(name).stem for name in names]
-        if missing := [name for name, key in zip(names, keys, strict=True) if key not in self._rows]:
+        """One set's features. A video that is named by its path may go by its file's stem.
+
+        Sets often number their clips alike, so a file that holds the whole set wins over one that shares some ids.
+        """
+        ids = [name if self._holders(name, self._files) else Path(name).stem for name in names]
+        if missing := [name for name, key in zip(names, ids, strict=True) if not self._holders(key, self._files)]:
             raise UniteError(f"{len(missing)} clips, such as {missing[0]}, are in no `--features` file. Add theirs.")
-        if len(set(keys)) < len(set(names)):
-            raise UniteError("Several videos have one file stem. Use their whole paths as the features' ids.")
-        return torch.from_numpy(np.stack([self._rows[key] for key in keys]))
+        whole = [path for path, rows in self._files.items() if all(key in rows for key in ids)]
+        rows = [self._take(name, key, whole or self._files) for name, key in zip(names, ids, strict=True)]
+        return torch.from_numpy(np.stack(rows))
+
+    def _holders(self, key: str, files: Iterable[Path]) -> list[Path]:
+        return [path for path in files if key in self._files[path]]
+
+    def _take(self, name: str, key: str, files: Iterable[Path]) -> np.ndarray:
+        """No row is picked from several that differ, and none serves two clips."""
+        path, *others = self._holders(key, files)
+        row = self._files[path][key]
+        for other in others:
+            if not np.array_equal(row, self._files[other][key], equal_nan=True):
+                raise UniteError(f"{path} and {other} hold different features for the id {key}. {_REMEDY}")
+        if abspath(owner := self._owners.setdefault((path, key), name)) != abspath(name):
+            raise UniteError(f"{owner} and {name} would share the features of the id {key} in {path}. {_REMEDY}")
+        return row
+
+
+def _rows_by_id(path: Path, modalities: Sequence[str], frames: int) -> dict[str, np.ndarray]:
+    rows: dict[str, np.ndarray] = {}
+    try:
+        ids, parts = _read(path, modalities)
+        if any(part.ndim != 3 for part in parts):
+            raise ValueError("features must be [clips, frames, channels]")
+        chosen = np.concatenate([part[:, segment_centres(part.shape[1], frames)] for part in parts], axis=2)
+        for key, row in zip(map(str, ids), chosen.astype(np.float32), strict=True):
+            if key in rows and not np.array_equal(rows[key], row, equal_nan=True):
+                raise UniteError(f"{path} holds the id {key} twice, with different features. {_REMEDY}")
+            rows[key] = row
+    except (ValueError, KeyError, TypeError, EOFError, pickle.UnpicklingError, zipfile.BadZipFile) as error:
+        raise UniteError(f"{path} is not a feature file that can be used: {error!r}.") from None
+    return rows
 
 
 def _read(path: Path, modalities: Sequence[str]) -> tuple[Sequence[str], list[np.ndarray]]:
