@@ -95,6 +95,10 @@ def test_times_that_are_not_understood_are_refused(spans, headings, cells, messa
         spans(f"path,label,{headings}\na.mp4,run,3,4\na.mp4,wave,{cells}\n")
 
 
+def test_predicts_probabilities_are_not_times(spans):
+    assert spans("path,label,confidence,error,run,wave\na.mp4,wave,0.9,,0.1,0.9\n") == [(None, None)]
+
+
 def test_an_unlabelled_list_may_leave_times_out(folder):
     (folder / "target.csv").write_text("path,start_sec,end_sec\na.mp4,1,\na.mp4,,\n")
     assert [(video.start, video.end) for video in find_videos(folder / "target.csv")] == [(1, None), (None, None)]
@@ -151,5 +155,5 @@ def test_any_header_is_understood_or_refused(folder, names, edges, unit, style, 
         assert (video.path.name, labels) == ("a.mp4", ["wave"])
         assert (video.start, video.end) == pytest.approx((1.2, 2.4))
     else:
-        with pytest.raises(UniteError, match=r"(?i)start"):
+        with pytest.raises(UniteError, match=r"start|no end"):
             find_labelled(folder / "any.csv")

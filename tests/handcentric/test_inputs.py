@@ -58,6 +58,12 @@ def test_given_boxes_become_a_mask_of_their_union(tmp_path):
     assert (masks > 0).sum(axis=(1, 2)).tolist() == [32, 0]
 
 
+def test_video_boxes_from_a_formatted_sheet(tmp_path):
+    rows = 'path,frame,xmin,ymin,xmax,ymax\na.mp4,"1,200",1,2,"1,234.5",4\nTotal,1200,1,2,1234.5,4\n'
+    (tmp_path / "boxes.csv").write_text(rows, encoding="utf-16")
+    assert read_video_boxes(tmp_path / "boxes.csv") == {tmp_path / "a.mp4": {1200: [(1, 2, 1234.5, 4)]}}
+
+
 def test_csv_and_coco_boxes_agree_and_bad_ones_name_their_line(tmp_path):
     write_frames(tmp_path / "images", [0])
     name = "frame_0000000001.png"

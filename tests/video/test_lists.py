@@ -44,6 +44,7 @@ def parse(tmp_path):
         "Video\nvideo,video_name,label_id\nv/a.mp4,first,0\nv/b c.mp4,second,1\n",
         "path,label,duration,width,height,recorded_time\nv/a.mp4,0,4,3,4,2024-01-02\nv/b c.mp4,1,5,3,4,2024-01-03",
         "path,label,start,end\nv/a.mp4,0,,\nv/b c.mp4,1,,\n",
+        "v/a.mp4,0\nv/b c.mp4,1\nTotal,1\n",
         "v/a,0\nv/b c,1\n",
         "video_id;class\rv/a;0\rv/b c;1\r",
         "# made by hand\nv/a.mp4, 0,,\n\nv/b c.mp4, 1,,\nv/a.mp4, 0,,\n",

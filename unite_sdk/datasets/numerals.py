@@ -39,6 +39,8 @@ def parse_number(cell: str, decimal_commas: bool | None) -> float:
 
 
 def whole_number(cell: str) -> str | None:
-    """`3` for `3`, `03`, and the `3.0` that pandas writes."""
-    match = re.fullmatch(r"0*([0-9]{1,15})(?:[.,]00?)?", cell)
-    return match[1] if match else None
+    """`3` for `3`, `03` and the `3.0` that pandas writes, and `1200` for `1,200`. `1.000` could be either."""
+    if match := re.fullmatch(r"0*([0-9]{1,15})(?:[.,]00?)?", cell):
+        return match[1]
+    is_grouped = re.fullmatch(r"[1-9][0-9]{0,2}([,.\s'\u2019][0-9]{3}){1,4}", cell) and not cell.endswith(".000")
+    return re.sub(r"\D", "", cell) if is_grouped else None

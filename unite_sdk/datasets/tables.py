@@ -14,6 +14,7 @@ SEPARATORS = "\t;,| "
 SAMPLE_ROWS = 50
 _SAMPLE_CHARACTERS = 1000 * SAMPLE_ROWS
 _COMMENT = re.compile(r"#(\s|$)")
+_TOTAL = re.compile(r"(grand )?totals?:? [\d\s.,:]+", re.IGNORECASE)
 
 
 class Row(NamedTuple):
@@ -80,7 +81,7 @@ def sample_of(text: str) -> str:
 
 
 def split_rows(path: Path, text: str, separator: str) -> list[Row]:
-    """The rows that hold something, each without its trailing empty cells."""
+    """The rows that hold something, each without its trailing empty cells. A last row of totals is left out."""
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     rows = []
     try:
@@ -92,7 +93,7 @@ def split_rows(path: Path, text: str, separator: str) -> list[Row]:
                 rows.append(Row(reader.line_num, cells))
     except csv.Error as error:
         raise UniteError(f"{path}, line {reader.line_num}: {error}. Is a quote left open?") from None
-    return rows
+    return rows[:-1] if rows and _TOTAL.fullmatch(" ".join(rows[-1].cells).strip()) else rows
 
 
 def find_table(path: Path, text: str, is_header: Callable[[set[str]], bool]) -> Table | None:

@@ -17,7 +17,7 @@ from unite_sdk.datasets.columns import (
     time_columns,
 )
 from unite_sdk.datasets.lengths import Span, frames_to_seconds
-from unite_sdk.datasets.numerals import has_decimal_commas, parse_number
+from unite_sdk.datasets.numerals import has_decimal_commas, parse_number, whole_number
 from unite_sdk.datasets.tables import SAMPLE_ROWS, Row, Table
 from unite_sdk.errors import UniteError
 
@@ -68,6 +68,8 @@ def parse_time(cell: str, unit: str | None = None, decimal_commas: bool | None =
         return float(seconds.replace(",", ".")) + 60 * int(minutes) + 3600 * int(hours)
     if unit in (None, "seconds") and cell[-1:].isalpha():
         cell = _SECONDS_SIGN.sub("", cell)
+    if unit == "frames" and not decimal_commas and (frame := whole_number(cell)):
+        return float(frame)
     number = parse_number(cell, decimal_commas)
     if number < 0:
         raise ValueError("is negative")
@@ -126,9 +128,10 @@ def _refuse_unread_times(table: Table, used: set[int]) -> None:
             )
     numeric = {position: times for position in others if (times := _sampled_times(table, position))}
     unknown = [position for position in numeric if not is_metadata(others[position])]
+    if "confidence" in table.headings:  # `predict --csv` adds each class's probability
+        unknown = [position for position in unknown if max(numeric[position]) > 1]
     lengths = [position for position in numeric if names_a_duration(others[position])]
     pairs = [(first, second) for first, second in pairwise(unknown) if all(map(lt, numeric[first], numeric[second]))]
-    pairs = [pair for pair in pairs if max(numeric[pair[1]]) > 1]  # not probabilities
     pairs += [(first, second) for first in unknown for second in lengths if first != second]
     if pairs:
         first, second = pairs[0]

@@ -43,6 +43,8 @@ def read_video_boxes(path: Path) -> VideoBoxes:
         if not (frame := whole_number(row.get("frame", ""))):
             raise UniteError(f"{where}: a `frame` column must give the frame's number, counted from 0.")
         named.setdefault(name, {}).setdefault(int(frame), []).extend([box] if box else [])
+    if not named:
+        raise UniteError(f"{path} holds no boxes.")
     return {Path(realpath(path.parent / name)): frames for name, frames in named.items()}
 
 
