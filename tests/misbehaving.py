@@ -1,5 +1,6 @@
 """Stand-ins for a decoder that crashes or hangs, run in real helper processes."""
 
+import ctypes
 import os
 import signal
 import time
@@ -15,3 +16,15 @@ def hang(video):
 
 def process_id(video):
     return os.getpid()
+
+
+def seize(video):
+    """Says its process id, and then never lets another thread run."""
+    yield os.getpid()
+    ctypes.PyDLL(None).sleep(60)
+
+
+def dawdle(video, items, seconds):
+    for item in range(items):
+        time.sleep(seconds)
+        yield item

@@ -9,6 +9,7 @@ import queue
 import subprocess
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -20,22 +21,24 @@ from types import GeneratorType
 from typing import Any, TypeVar
 
 from unite_sdk.errors import VideoError
+from unite_sdk.video.cores import usable_cores
 from unite_sdk.video.identity import Video
+from unite_sdk.video.lifetime import end_with, start_child
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+CORES = usable_cores()
 PATIENCE_SECONDS = 60.0
 _SLOWEST_BYTES_PER_SECOND = 100_000
 _TURN_SECONDS = 2.0
-_START = "import sys; sys.path[:] = sys.argv[1:]; import av, numpy, unite_sdk.video.workers as w; w.serve()"
+_START = "import sys; sys.path[:] = sys.argv[2:]; import av, numpy, unite_sdk.video.workers as w; w.serve()"
 _time_limit: ContextVar[float | None] = ContextVar("time_limit", default=None)
 
 
 @contextmanager
 def time_limit(seconds: float) -> Iterator[None]:
-    """For strangers' videos: a decoder gets this long, and a slow one soon stops holding up the others."""
+    """For strangers' videos: each pass gets this long in all, and a slow one soon stops holding up the others."""
     token = _time_limit.set(seconds)
     try:
         yield
@@ -103,6 +106,7 @@ def map_ahead(function: Callable[[Item], Result], items: Iterable[Item], threads
 
 def serve() -> None:
     """A helper's whole life. It ends when the parent does, however the parent ends."""
+    end_with(parent=int(sys.argv[1]))
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # nothing that a library prints may reach the pipe
 
@@ -128,31 +132,38 @@ def serve() -> None:
 
 class _Helper:
     def __init__(self) -> None:
-        self.process = subprocess.Popen(
-            [sys.executable, "-c", _START, *sys.path],
+        self.process = start_child(
+            [sys.executable, "-c", _START, str(os.getpid()), *sys.path],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
             start_new_session=True,  # Ctrl-C is the parent's to handle
         )
+        self.is_overdue = False
+        self._waited = 0.0  # for the answers to the last request
 
     def send(self, function: Callable[..., object], *arguments: Any) -> None:
         assert self.process.stdin
+        self._waited = 0.0
         with suppress(BrokenPipeError):  # `receive` reports it
             pickle.dump((Path.cwd(), function, arguments), self.process.stdin)
             self.process.stdin.flush()
 
     def receive(self, source: object, when_slow: Callable[[], None] = lambda: None) -> Any:
         assert self.process.stdout
-        strict, answered, hung = _time_limit.get(), threading.Event(), threading.Event()
+        strict = _time_limit.get()
         limit = strict or PATIENCE_SECONDS + _size(source) / _SLOWEST_BYTES_PER_SECOND
+        # Without a strict limit each answer gets its own time, since a live stream's never end.
+        left = max(limit - self._waited, 0) if strict else limit
+        answered = threading.Event()
+        began = time.monotonic()
 
         def watch() -> None:
-            first = min(_TURN_SECONDS, limit) if strict else 0
+            first = min(_TURN_SECONDS, left) if strict else 0
             if strict and not answered.wait(first):
                 when_slow()
-            if not answered.wait(limit - first):
-                hung.set()
+            if not answered.wait(left - first):
+                self.is_overdue = True
                 self.process.kill()
 
         threading.Thread(target=watch, daemon=True).start()
@@ -160,10 +171,11 @@ class _Helper:
             return pickle.load(self.process.stdout)
         except (EOFError, pickle.UnpicklingError):
             self.stop()
-            reason = f"hung, and was stopped after {limit:.0f} s" if hung.is_set() else "crashed"
+            reason = f"hung or was too slow, and was stopped after {limit:.0f} s" if self.is_overdue else "crashed"
             raise VideoError(source, f"the decoder {reason}") from None
         finally:
             answered.set()
+            self._waited += time.monotonic() - began
 
     def stop(self) -> None:
         self.process.kill()
@@ -178,7 +190,7 @@ class _Pool:
 
     def take(self) -> _Helper:
         with suppress(queue.Empty):
-            while (helper := self._idle.get_nowait()).process.poll() is not None:
+            while (helper := self._idle.get_nowait()).is_overdue or helper.process.poll() is not None:
                 helper.stop()
             return helper
         return _Helper()
