@@ -25,22 +25,45 @@ def numbers_in(frames):
     return np.packbits(bars > 128, axis=-1)[..., 0].tolist()
 
 
-def encode(path, frames, codec="libx264", pixels="yuv420p", stamps=None, setup=None, muxer=None, **options):
+def encode(path, frames, codec="libx264", pixels="yuv420p", stamps=None, setup=None, muxer=None, form=None, **options):
     """At 25 frames a second, unless `stamps` gives each frame's time in such steps."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with av.open(str(path), "w", options=muxer or {}) as container:
+    with av.open(str(path), "w", format=form, options=muxer or {}) as container:
         stream = container.add_stream(codec, 25, options={"g": "12"} | options)
         context = stream.codec_context
         context.height, context.width, context.pix_fmt = *frames.shape[1:3], pixels
         if setup:
             setup(stream)
         for number, array in enumerate(frames):
-            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(array), "rgb24")
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(array), _layout(array))
             if context.colorspace == 1:
                 frame = frame.reformat(format=pixels, dst_colorspace="ITU709", dst_color_range="MPEG")
             frame.pts, frame.time_base = number if stamps is None else stamps[number], Fraction(1, 25)
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
+    return path
+
+
+def _layout(array):
+    return "gray16le" if array.ndim == 2 else "rgb48le" if array.dtype == np.uint16 else "rgb24"
+
+
+def with_jump(frames, seconds, at=None):
+    """Stamps for `encode`."""
+    return [number + 25 * seconds * (number >= (at or len(frames) // 2)) for number in range(len(frames))]
+
+
+def packets_in(path):
+    with av.open(str(path)) as container:
+        return [(packet.pos, packet.size) for packet in container.demux() if packet.size]
+
+
+def wipe(path, numbers):
+    """Fills these packets with zeros."""
+    content, packets = bytearray(path.read_bytes()), packets_in(path)
+    for place, size in (packets[number] for number in numbers):
+        content[place : place + size] = bytes(size)
+    path.write_bytes(content)
     return path
 
 

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from footage import encode, numbered_frames, numbers_in
+from footage import encode, numbered_frames, numbers_in, wipe
 from unite_sdk.data import cache as cache_module
 from unite_sdk.data.cache import FrameCache
 from unite_sdk.data.entries import cache_entries
@@ -57,6 +57,24 @@ def test_over_the_budget_the_same_pixels_are_decoded_on_demand(videos):
     cached = [cache.add(video) for video in videos]
     assert [video.entry.exists() for video in cached] == [True, True, False]
     assert (cache.read(cached[2], np.array([5, 2])) == cache.read(cached[0], np.array([5, 2]))).all()
+
+
+def test_a_newer_decoder_reuses_no_entry(videos, decodes, monkeypatch):
+    FrameCache(8, 48, 1).add(videos[0])
+    monkeypatch.setattr(cache_module, "REVISION", cache_module.REVISION + 1)
+    FrameCache(8, 48, 1).add(videos[0])
+    assert decodes == videos[:1] * 2
+
+
+def test_a_damaged_video_is_named_in_every_run_and_gives_the_same_pixels_on_demand(tmp_path, capsys):
+    video = Video(wipe(encode(tmp_path / "a.mp4", numbered_frames(48), bf="0"), range(12, 24)))
+    reads = []
+    for budget in (0, 1, 1):
+        cache = FrameCache(8, 48, budget)
+        readable, _ = cache.add_all([video])
+        assert f"Partly read: {video}: it is damaged" in capsys.readouterr().err
+        reads.append(cache.read(readable[video], np.array([3])))
+    assert (reads == reads[0]).all()
 
 
 def test_other_runs_entries_make_room_but_this_runs_do_not(videos):

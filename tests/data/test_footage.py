@@ -1,6 +1,7 @@
 import json
 import shutil
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -47,6 +48,14 @@ def test_noise_flicker_and_cuts_are_not_activity():
 def test_windows_land_on_the_events(recording):
     found = [window.video.start for window in find_windows(Video(recording[0]), WINDOWING, 0, 1e9) if window.activity]
     assert sorted(found[:4]) == pytest.approx([start for start, _, _ in recording[1]], abs=0.15)
+
+
+def test_the_busy_windows_come_first_when_stillness_is_an_action(recording):
+    found = find_windows(Video(recording[0]), replace(WINDOWING, idle_below=0), 0, 1e9)
+    starts = sorted(window.video.start for window in found[:4])
+    assert starts == pytest.approx([start for start, _, _ in recording[1]], abs=0.15)
+    assert all(window.activity for window in found)
+    assert not found[-1].is_moving
 
 
 def test_a_large_recording_is_only_partly_decoded(target, monkeypatch):

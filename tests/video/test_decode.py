@@ -7,12 +7,13 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image, ImageOps
 
 from footage import BLUE, RED, encode, numbered_frames, numbers_in
 from unite_sdk.errors import VideoError
-from unite_sdk.video import containers
+from unite_sdk.video import containers, index
 from unite_sdk.video.decode import decode
+from unite_sdk.video.discovery import find_videos
 from unite_sdk.video.identity import Video
 from unite_sdk.video.sampling import even_positions
 from unite_sdk.video.workers import isolated
@@ -57,13 +58,111 @@ def bt709(stream):
         ("mjpeg.avi", {"codec": "mjpeg", "pixels": "yuvj420p", "qmax": "2"}),
         ("a.wmv", {"codec": "wmv2", "qmax": "2"}),
         ("a.flv", {}),
+        ("intra_refresh.mp4", {"x264-params": "intra-refresh=1:bframes=0"}),
+        ("raw.h264", {}),
+        ("raw.264", {}),
+        ("raw.h265", {"codec": "libx265", "x265-params": "log-level=none"}),
+        ("raw.hevc", {"codec": "libx265", "x265-params": "log-level=none"}),
+        ("raw.m2v", {"codec": "mpeg2video", "bf": "2", "qmax": "2"}),
+        ("raw.mjpeg", {"codec": "mjpeg", "pixels": "yuvj420p", "qmax": "2"}),
+        ("raw.y4m", {"codec": "rawvideo"}),
+        ("shared_packets.vob", {"form": "vob"}),
+        ("shared_packets.mpg", {"form": "vob", "bf": "0"}),
         ("a: [odd] café%d.MOV", {}),
     ],
 )
 def test_every_format_gives_the_same_frames(tmp_path, name, options):
     path = encode(tmp_path / f"clip{Path(name).suffix}", FRAMES, **options).rename(tmp_path / name)
     assert_upright_and_true(read(path))
-    assert numbers_in(read(path, limit=EVERY_FRAME)) == list(range(48))
+    whole = decode(Video(path), np.arange, 96)
+    assert numbers_in(whole.frames) == list(range(48))
+    assert (whole.seconds, whole.warning) == (pytest.approx(48 / 25, abs=0.05), None)
+    assert Video(path) in find_videos(tmp_path)
+
+
+def test_raw_mjpeg_with_large_frames_is_a_video_but_one_picture_is_not(tmp_path):
+    Image.fromarray(np.random.default_rng(0).integers(256, size=(480, 800, 3), dtype=np.uint8)).save(tmp_path / "a.jpg")
+    picture = (tmp_path / "a.jpg").read_bytes()
+    (tmp_path / "a.mjpeg").write_bytes(3 * picture)
+    assert len(read(tmp_path / "a.mjpeg")) == 3
+    (tmp_path / "a.mjpeg").write_bytes(picture)
+    with pytest.raises(VideoError, match="not a video"):
+        read(tmp_path / "a.mjpeg")
+
+
+def test_a_dahua_recording(tmp_path):
+    content = b""
+    with av.open(str(encode(tmp_path / "a.h264", FRAMES, bf="0"))) as raw:
+        for number, packet in enumerate(packet for packet in raw.demux() if packet.size):
+            extension = bytes([0x80, 0, 160 // 8, 96 // 8, 0x81, 0, 8, 25])  # the size, H.264 and the rate
+            length = 24 + len(extension) + packet.size + 8
+            date = 24 << 26 | 1 << 22 | 1 << 17 | number // 25
+            kind = 0xFD if packet.is_keyframe else 0xFC
+            head = struct.pack("<4s4B3IH2B", b"DHAV", kind, 0, 0, 0, number, length, date, 40 * number, 8, 0)
+            content += head + extension + bytes(packet) + struct.pack("<4sI", b"dhav", length)
+    (tmp_path / "a.dav").write_bytes(content)
+    assert Video(tmp_path / "a.dav") in find_videos(tmp_path)
+    assert_upright_and_true(read(tmp_path / "a.dav"))
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("a.avi", {"codec": "mpeg4", "bf": "2"}),
+        ("a.avi", {"x264-params": "open-gop=1:scenecut=0:b-adapt=0"}),
+        ("a.mpg", {"codec": "mpeg2video", "bf": "2"}),
+        ("a.hevc", {"codec": "libx265", "x265-params": "log-level=none:b-adapt=0:scenecut=0"}),
+        ("a.mp4", {"x264-params": "intra-refresh=1:bframes=0:scenecut=0"}),
+    ],
+)
+def test_every_frame_around_a_keyframe_is_reached_exactly(tmp_path, monkeypatch, name, options):
+    monkeypatch.setattr(index, "_READ_THROUGH_FRAMES", 0)
+    video = Video(encode(tmp_path / name, numbered_frames(250), **options))
+    for position in range(120, 146):
+        positions = np.array([position, position + 100])
+        decoded = decode(video, lambda _, at=positions: at, 32)
+        assert (numbers_in(decoded.frames), decoded.warning) == (positions.tolist(), None)
+
+
+@pytest.mark.parametrize("backwards", [1, -1])
+@pytest.mark.parametrize("turns", [0, 1, 2, 3])
+def test_turns_and_mirrors_are_applied(tmp_path, turns, backwards):
+    stored = np.rot90(FRAMES, -turns, (1, 2))[:, :, ::backwards]
+    path = encode(tmp_path / "a.mp4", stored, muxer={"movflags": "faststart"})
+    cos, sin = [(1, 0), (0, 1), (-1, 0), (0, -1)][turns]
+    content = bytearray(path.read_bytes())
+    matrix = backwards * cos << 16, backwards * -sin << 16, 0, sin << 16, cos << 16
+    struct.pack_into(">5i", content, content.index(b"tkhd") + 44, *matrix)
+    path.write_bytes(content)
+    assert_upright_and_true(read(path))
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_pictures_own_orientation_is_applied(tmp_path, orientation):
+    if orientation in {2, 4, 5, 7} and av.__version__.startswith("17."):
+        pytest.skip("this PyAV shows no side data of a picture with EXIF")
+    tags = Image.Exif()
+    tags[ExifTags.Base.Orientation] = orientation
+    for name in ("1.jpg", "2.jpg"):
+        Image.fromarray(FRAMES[37]).save(tmp_path / name, exif=tags, quality=95)
+    with Image.open(tmp_path / "1.jpg") as picture:
+        assert np.abs(read(tmp_path)[0] - np.asarray(ImageOps.exif_transpose(picture), int)).mean() < 3
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        lambda number: f"{1_700_000_000 + number / 20}.png",
+        lambda number: f"t{number / 8:g}s.png",
+        lambda number: f"{number / 20:.3f}.png",
+        lambda number: f"take.1.{number}.png",
+        lambda number: f"{1_700_000_000 + number // 20}.{number % 20 * 50_000_000}.png",  # nanoseconds, unpadded
+    ],
+)
+def test_frames_named_by_their_time_are_in_order(tmp_path, name):
+    for number, frame in enumerate(FRAMES):
+        Image.fromarray(frame).save(tmp_path / name(number))
+    assert numbers_in(read(tmp_path, limit=EVERY_FRAME)) == list(range(48))
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "a.flv"])
@@ -94,7 +193,7 @@ def test_seeking_gives_the_frames_that_reading_through_does(tmp_path, monkeypatc
     sought = numbers()
     assert [bool(landing) for landing in landings] == [True] * (3 if seeks_work else 1)
     monkeypatch.setattr(containers, "_SEEK_DISTANCE", EVERY_FRAME)
-    assert sought == numbers() == pytest.approx([5, 1000 % 256, 2001 % 256, 3300 % 256], abs=2)
+    assert sought == numbers() == [5, 1000 % 256, 2001 % 256, 3300 % 256]
 
 
 def test_a_title_that_is_not_utf8_is_harmless(tmp_path):
@@ -115,17 +214,6 @@ def test_gif(tmp_path):
     first, *rest = map(Image.fromarray, FRAMES)
     first.save(tmp_path / "a.gif", save_all=True, append_images=rest, duration=40)
     assert_upright_and_true(read(tmp_path / "a.gif"))
-
-
-@pytest.mark.parametrize("turns", [1, 2, 3])
-def test_rotation_is_applied(tmp_path, turns):
-    path = encode(tmp_path / "a.mp4", np.rot90(FRAMES, -turns, (1, 2)), muxer={"movflags": "faststart"})
-    cos, sin = [(0, 1), (-1, 0), (0, -1)][turns - 1]
-    content = bytearray(path.read_bytes())
-    matrix = content.index(b"tkhd") + 44
-    content[matrix : matrix + 20] = struct.pack(">5i", cos << 16, -sin << 16, 0, sin << 16, cos << 16)
-    path.write_bytes(content)
-    assert_upright_and_true(read(path))
 
 
 def test_anamorphic_pixels_are_stretched(tmp_path):
@@ -184,31 +272,12 @@ def test_4k_is_scaled_as_it_is_decoded(tmp_path):
     assert_upright_and_true(read(path), [0, 1, 2])
 
 
-@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi", "a.flv"])
-def test_a_cut_file_is_not_silently_shortened(tmp_path, name):
-    noise = np.random.default_rng(0).integers(256, size=FRAMES.shape, dtype=np.uint8)
-    path = encode(tmp_path / name, noise, muxer={"movflags": "faststart"} if name == "a.mp4" else None)
-    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
-    with pytest.raises(VideoError, match="cut short"):
-        read(path)
-
-
 @pytest.mark.parametrize(("content", "reason"), [(b"", "empty"), (b"notes\n" * 99, "not a video"), (None, "no such")])
 def test_a_file_that_is_no_video_is_named(tmp_path, content, reason):
     if content is not None:
         (tmp_path / "a.mp4").write_bytes(content)
     with pytest.raises(VideoError, match=rf"a\.mp4: .*{reason}"):
         read(tmp_path / "a.mp4")
-
-
-@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])
-def test_a_cut_between_two_frames_is_noticed(tmp_path, name):
-    path = encode(tmp_path / name, FRAMES, muxer={"movflags": "faststart"} if name == "a.mp4" else None)
-    with av.open(str(path)) as container:
-        packet = list(container.demux())[30]
-    path.write_bytes(path.read_bytes()[: packet.pos + packet.size])
-    with pytest.raises(VideoError, match="the file is cut short"):
-        read(path)
 
 
 def test_sound_without_a_picture(tmp_path):
@@ -232,7 +301,7 @@ def test_limits_are_refused_before_decoding(tmp_path, monkeypatch):
     huge = encode(tmp_path / "huge.mp4", np.zeros((1, 6400, 6400, 3), np.uint8), preset="ultrafast")
     with pytest.raises(VideoError, match="40 megapixels"):
         read(huge)
-    monkeypatch.setattr(containers, "MAX_FRAMES", 40)
+    monkeypatch.setattr(index, "MAX_FRAMES", 40)
     with pytest.raises(VideoError, match="limit of 40 frames"):
         read(encode(tmp_path / "long.mp4", FRAMES))
 

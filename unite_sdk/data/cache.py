@@ -23,13 +23,13 @@ from unite_sdk.errors import VideoError
 from unite_sdk.files import cache_folder, replacing, write_text
 from unite_sdk.progress import say, track
 from unite_sdk.training import team
-from unite_sdk.video.decode import Decoded, decode
+from unite_sdk.video.decode import REVISION, Decoded, decode
 from unite_sdk.video.identity import Video
 from unite_sdk.video.pixels import RESIZE, Pixels
 from unite_sdk.video.sampling import even_positions
 from unite_sdk.video.workers import isolated, map_ahead
 
-_HEADER_BYTES = 256  # at most
+_HEADER_BYTES = 512  # at most
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,8 @@ class CachedVideo:
     count: int
     seconds: float
     size: tuple[int, int]
+    warning: str | None = None
+    """What part of the video could not be read."""
 
 
 class FrameCache:
@@ -81,12 +83,14 @@ class FrameCache:
             decoded = self._decode(video)
             if self._make_room(decoded.frames.nbytes + _HEADER_BYTES):
                 _store(entry, decoded)
-        return CachedVideo(video, entry, len(decoded.frames), decoded.seconds, decoded.size)
+        return CachedVideo(video, entry, len(decoded.frames), decoded.seconds, decoded.size, decoded.warning)
 
     def read(self, cached: CachedVideo, positions: np.ndarray) -> Pixels:
         """The frames at `positions`. A video with no entry is decoded again, to the same pixels."""
         if decoded := _load(cached.entry):
             return np.asarray(decoded.frames[positions])
+        if cached.warning:  # what stands in for a lost frame depends on which others are decoded
+            return self._decode(cached.video).frames[positions]
         return self._decode_some(cached.video, positions)
 
     def add_all(self, videos: Sequence[Video]) -> tuple[dict[Video, CachedVideo], dict[Video, VideoError]]:
@@ -105,6 +109,9 @@ class FrameCache:
 
         results = team.share_out(lambda mine: list(track(map_ahead(add, mine), "Reading videos", len(mine))), videos)
         pairs = list(zip(videos, results, strict=True))
+        for video, result in pairs:
+            if isinstance(result, CachedVideo) and result.warning:
+                say(f"Partly read: {video}: {result.warning}")
         return (
             {video: result for video, result in pairs if isinstance(result, CachedVideo)},
             {video: result for video, result in pairs if isinstance(result, VideoError)},
@@ -134,7 +141,7 @@ class FrameCache:
 
     def _entry(self, video: Video, recipe: tuple[object, ...] = ()) -> Path:
         try:
-            identity = repr((video.stamp(), *(recipe or self._recipe(video))))
+            identity = repr((video.stamp(), REVISION, *(recipe or self._recipe(video))))
         except OSError as error:
             raise VideoError(video, (error.strerror or "unreadable").lower()) from None
         return self._folder / (hashlib.sha256(identity.encode()).hexdigest()[:32] + SUFFIX)
@@ -156,7 +163,13 @@ def _among_cached(count: int, limit: int, positions: np.ndarray) -> np.ndarray:
 
 def _store(entry: Path, decoded: Decoded) -> None:
     frames = np.ascontiguousarray(decoded.frames)
-    header = {"shape": frames.shape, "crc": zlib.crc32(frames.data), "seconds": decoded.seconds, "size": decoded.size}
+    header = {
+        "shape": frames.shape,
+        "crc": zlib.crc32(frames.data),
+        "seconds": decoded.seconds,
+        "size": decoded.size,
+        "warning": decoded.warning,
+    }
     # Another run may evict the scratch file; the video is then decoded on demand.
     with suppress(FileNotFoundError), replacing(entry, durable=False) as scratch, scratch.open("wb") as file:
         file.write(json.dumps(header).encode() + b"\n")
@@ -169,5 +182,5 @@ def _load(entry: Path, verify: bool = False) -> Decoded | None:
         header = json.loads(file.readline(_HEADER_BYTES))
         frames = np.memmap(file, np.uint8, "r", offset=file.tell()).reshape(header["shape"])
         if not verify or zlib.crc32(frames.data) == header["crc"]:
-            return Decoded(frames, header["seconds"], tuple(header["size"]))
+            return Decoded(frames, header["seconds"], tuple(header["size"]), header["warning"])
     return None

@@ -66,7 +66,10 @@ class Classifier:
             boxes = boxes_of(video, self._boxes)
             if snippets.given_boxes and boxes is None:
                 say(f"`--boxes` does not name {video.path}, so its region is the whole frame.")
-            return Views([isolated(read_snippets, video, snippets, boxes).frames], manifest.sampling)
+            decoded = isolated(read_snippets, video, snippets, boxes)
+            views = Views([decoded.frames], manifest.sampling)
+            views.warning = decoded.warning
+            return views
         if snippets.given_boxes or snippets.flow == "precomputed":
             raise UsageError("This model needs boxes or flow from files, so it cannot take an array.")
         check_array(video)
@@ -95,7 +98,9 @@ class Classifier:
             label, confidence = self.manifest.background, 0.0
         path = str(video) if isinstance(video, Video) else None
         probabilities = dict(zip(classes, scores.tolist(), strict=True))
-        return Prediction(path, label, confidence, probabilities, computed, is_recording=views.is_recording)
+        return Prediction(
+            path, label, confidence, probabilities, computed, is_recording=views.is_recording, warning=views.warning
+        )
 
     def threads(self, views_each: int) -> int:
         """Enough videos in flight to keep every core decoding and every batch full."""
@@ -134,6 +139,8 @@ class Classifier:
             if prediction.error:
                 say(f"Not scored: {prediction.path}: {prediction.error}")
             else:
+                if prediction.warning:
+                    say(f"Partly read: {prediction.path}: {prediction.warning}")
                 rows.append(np.fromiter(prediction.probabilities.values(), np.float32))
                 truth.append(label)
                 views += prediction.views

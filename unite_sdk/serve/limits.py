@@ -10,7 +10,7 @@ class Limits:
     """4K fits."""
     video_seconds: float = 300
     decode_seconds: float = 30
-    """For each pass over an upload."""
+    """For the whole of each pass over an upload, without the model's own time."""
     stall_seconds: float = 15
     """How long an upload may send nothing. The whole of it gets twenty times that."""
     queue: int = 32

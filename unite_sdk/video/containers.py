@@ -1,14 +1,10 @@
-"""Read chosen frames from a video file, decoding as little else as possible.
+"""Read chosen frames from a video file, feeding the decoder only the packets that lead up to them."""
 
-Frame counts and durations in headers are often absent or wrong.
-So one pass over the packets, with no decoding, finds the real frames; a second feeds the decoder only
-the packets that lead up to the wanted ones.
-"""
-
-from array import array
-from collections.abc import Iterator
+import heapq
+from collections import deque
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import lru_cache
+from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -16,29 +12,41 @@ from typing import Any
 import av
 import numpy as np
 from av.container import InputContainer
+from av.video.codeccontext import VideoCodecContext
+from av.video.frame import PictureType
 from av.video.stream import VideoStream
 
-from unite_sdk.video.identity import Video
+from unite_sdk.video.index import FrameIndex, packets_of
 from unite_sdk.video.pixels import MAX_PIXELS, check_size, pixel_aspect
 from unite_sdk.video.sampling import Indices
-from unite_sdk.video.truncation import is_cut_short
 
-MAX_FRAMES = 5_000_000  # 46 hours at 30 frames a second
+Numbered = Iterator[tuple[int, av.VideoFrame]]
+
 # No playlist format and no protocol but `file`: a video cannot make us open anything else.
-FORMATS = "asf,avi,flv,gif,h264,hevc,ivf,m4v,matroska,mov,mpeg,mpegts,mpegvideo,mxf,ogg"
-_OPEN_OPTIONS = {"protocol_whitelist": "file", "format_whitelist": FORMATS}
+FORMATS = (
+    "asf,avi,dhav,dv,flv,gif,h264,hevc,ivf,m4v,matroska,mjpeg,mov,mpeg,mpegts,mpegvideo,mpjpeg,mxf,nut,obu,ogg,"
+    "yuv4mpegpipe"
+)
+_OPEN_OPTIONS = {"protocol_whitelist": "file", "format_whitelist": f"{FORMATS},jpeg_pipe"}  # large raw MJPEG
 # Before version 19, PyAV by default refuses a file whose title is not UTF-8.
 LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
-# The others, AVI above all, store decoding order only, so their frames are counted instead.
-_TIMESTAMPED_FORMATS = {"flv", "matroska", "mov", "mpegts"}
-_SEEKABLE_FORMATS = {*_TIMESTAMPED_FORMATS, "avi"}
 _SEEK_DISTANCE = 100  # packets; fewer are quicker to read past
-_COUNTED_FRAMES = 3000  # beyond this, a file with no timestamps is entered at keyframes, to within a frame or two
-_REORDERED_FRAMES = 4
+_MAX_B_FRAMES = 16
+_MAX_LEAD_IN = 2  # keyframes
+_QUIET_PACKETS = 2  # so many in a row may give no frame in an intact file: a second field, or an encoder's padding
+
+
+@dataclass
+class _Stretch:
+    """An unbroken run of packets, from a keyframe to the last that the frames from `first_wanted` on need."""
+
+    first: int
+    last: int
+    first_wanted: int
 
 
 class VideoFile:
-    """`times` holds each frame's time in seconds from the first, in display order."""
+    """`times` holds each frame's playing time in seconds from the first, in display order."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -50,10 +58,17 @@ class VideoFile:
             check_size(width, height)
             self.pixels = width * height
             self.pixel_aspect = pixel_aspect(stream)
-            self._index(container, stream)
+            self._index = index = FrameIndex(path, container, stream)
+            if container.format.name == "jpeg_pipe" and len(index.times) == 1:
+                raise ValueError("it is a picture, not a video")
+        self.times, self.jumps = index.times, index.jumps
+        self.is_cut_short = index.is_cut_short
+        self.damaged = set(index.damaged)
+        """The frames known to be damaged. Decoding adds to them."""
 
-    def frames(self, numbers: Indices, threads: int = 1) -> Iterator[tuple[int, av.VideoFrame]]:
-        """Numbered frames in display order, among them those of the sorted `numbers`."""
+    def frames(self, numbers: Indices, threads: int = 1, lead_in: int = 0) -> Numbered:
+        """Numbered frames in display order, among them those of the sorted `numbers` that decode."""
+        index, wanted = self._index, set(self._index.packet_of_frame[numbers].tolist())
         with self._open() as container:
             stream = picture_stream(container)
             decoder = stream.codec_context
@@ -61,140 +76,143 @@ class VideoFile:
             if threads > 1:
                 decoder.thread_type = "AUTO"
             decoder.options = {"max_pixels": str(MAX_PIXELS)}
-            if self._timestamped:
-                for frame in self._decode_selectively(container, stream, numbers):
-                    if frame.pts is not None and frame.pts >= self._stamps[0]:
-                        yield int(np.searchsorted(self._stamps, frame.pts)), frame
-            elif len(self.times) > _COUNTED_FRAMES:
-                yield from self._count_from_keyframes(container, stream, numbers)
-            else:
-                yield from enumerate(container.decode(stream))
+            for stretch, packets in self._read(container, stream, self._stretches(numbers, lead_in)):
+                faults: set[int] = set()  # they count only if the stretch was entered well
+                frames = self._decode(decoder, enumerate(packets, stretch.first), wanted, faults)
+                if not index.is_ordered:
+                    frames = _counted(frames, decoder, may_open_late=stretch.first > index.entries[0])
+                opening = next(frames, None)
+                can_go_back = lead_in < _MAX_LEAD_IN and stretch.first > index.entries[0]
+                if can_go_back and not _opens_well(opening, stretch):
+                    yield from self.frames(numbers[numbers >= stretch.first_wanted], threads, lead_in + 1)
+                    return
+                for number, frame in chain([opening] if opening else [], frames):
+                    self.damaged |= faults
+                    faults.clear()
+                    yield number, frame
+                self.damaged |= faults
+
+    def is_lost(self, number: int, previous: int) -> bool:
+        """Whether a frame that did not come is damage, given the last one that did."""
+        return number - previous > _QUIET_PACKETS and not self._index.repeats(number)
 
     def groups(self) -> tuple[Indices, Indices]:
         """The numbers of the keyframes, and each frame's size in bytes, which is 0 for a keyframe."""
-        is_key = np.isin(self._packet_of_frame, self._keyframes)
-        return np.flatnonzero(is_key), np.where(is_key, 0, self._packet_bytes[self._packet_of_frame])
+        index = self._index
+        is_key = np.isin(index.packet_of_frame, index.keyframes)
+        return np.flatnonzero(is_key), np.where(is_key, 0, index.packet_bytes[index.packet_of_frame])
 
     def _open(self) -> InputContainer:
         return av.open(str(self._path.absolute()), container_options=_OPEN_OPTIONS, **LENIENT_TAGS)
 
-    def _index(self, container: InputContainer, stream: VideoStream) -> None:
-        kind, rows, ends_in_damage = container.format.name.split(",")[0], array("q"), False
-        for packet in _packets(container, stream):
-            ends_in_damage = packet.is_corrupt
-            stamp = packet.dts if packet.pts is None else packet.pts
-            rows.extend((stamp or 0, packet.is_keyframe, packet.is_discard, packet.size, packet.pos or 0))
-            if len(rows) > 5 * MAX_FRAMES:
-                raise ValueError(f"it has more than the limit of {MAX_FRAMES:,} frames; split it")
-        # A transport stream is a slice of a broadcast, and may end anywhere.
-        if (ends_in_damage and kind != "mpegts") or is_cut_short(self._path, kind, stream):
-            raise ValueError("the file is cut short; copy or record it again")
-        if not rows:
-            raise ValueError("it has no frames")
+    def _stretches(self, numbers: Indices, lead_in: int) -> list[_Stretch]:
+        """Each begins `lead_in` keyframes earlier than it should need to."""
+        index = self._index
+        # By frame, since one that is stored after a keyframe but shown before it needs the keyframe before.
+        entry_frames = np.maximum.accumulate(index.frame_of_packet[index.entries])
+        firsts = index.entries[np.maximum(np.searchsorted(entry_frames, numbers, "right") - 1 - lead_in, 0)]
+        delay = 0 if index.is_ordered else index.reordering + _QUIET_PACKETS
+        lasts = np.minimum(index.packet_of_frame[numbers] + delay, len(index.packet_bytes) - 1)
+        stretches: list[_Stretch] = []
+        for first, last, number in zip(firsts.tolist(), lasts.tolist(), numbers.tolist(), strict=True):
+            if stretches and first <= stretches[-1].last + 1:
+                stretches[-1].last = max(stretches[-1].last, last)
+            else:
+                stretches.append(_Stretch(first, last, number))
+        return stretches
 
-        stamps, is_key, is_discarded, self._packet_bytes, self._places = np.frombuffer(rows, np.int64).reshape(-1, 5).T
-        is_key[0] |= not is_key.any()
-        self._keyframes = np.flatnonzero(is_key)
-        self._keyframe_stamps = np.maximum.accumulate(stamps[self._keyframes])
-        # What precedes the first keyframe cannot be decoded; what an edit list trims is decoded but not shown.
-        shown = np.flatnonzero(~is_discarded.astype(bool) & (np.arange(len(stamps)) >= self._keyframes[0]))
-        # A recording joined from pieces restarts its clock, and then only counting finds its frames.
-        has_clock = len(np.unique(stamps[shown])) == len(shown) and _always_rises(stamps[self._keyframes])
-        self._timestamped = has_clock and kind in _TIMESTAMPED_FORMATS
-        self._can_seek = has_clock and kind in _SEEKABLE_FORMATS and _always_rises(self._places)
-        if self._timestamped:
-            shown = shown[stamps[shown] >= self._keyframe_stamps[0]]
-        if not len(shown):
-            raise ValueError("it has no frames")
-        self._packet_of_frame = shown[np.argsort(stamps[shown], kind="stable")]
-        self._stamps = stamps[self._packet_of_frame]
-        if has_clock and stream.time_base:
-            self.times = (self._stamps - self._stamps[0]) * float(stream.time_base)
-        else:
-            self.times = np.arange(len(shown)) / float(stream.guessed_rate or 25)
+    def _decode(
+        self, decoder: VideoCodecContext, packets: Iterable[tuple[int, av.Packet]], wanted: set[int], faults: set[int]
+    ) -> Numbered:
+        """Each frame with the number that the index gives its packet."""
+        index = self._index
+        may_skip = index.is_ordered and decoder.name == "h264"
+        number = 0
 
-    def _decode_selectively(
-        self, container: InputContainer, stream: VideoStream, numbers: Indices
-    ) -> Iterator[av.VideoFrame]:
-        decoder, wanted = stream.codec_context, set(self._packet_of_frame[numbers].tolist())
-        # By time, since a frame stored after a keyframe but shown before it needs the keyframe before.
-        keyframes = self._keyframes[np.searchsorted(self._keyframe_stamps, self._stamps[numbers], "right") - 1]
-        for first, packets in self._read(container, stream, _stretches(keyframes, self._packet_of_frame[numbers])):
-            for number, packet in enumerate(packets, start=first):
-                if decoder.name == "h264":
-                    decoder.skip_frame = "DEFAULT" if number in wanted else "NONREF"
-                yield from decoder.decode(packet)
-            yield from decoder.decode(None)
-            decoder.flush_buffers()
+        def decode(packet: av.Packet | None) -> Numbered:
+            try:
+                frames = decoder.decode(packet)
+            except av.FFmpegError:
+                faults.add(index.frame_near(number))
+                return
+            for frame in frames:
+                if frame.pts is not None and (shown := int(index.frame_of_packet[frame.pts])) >= 0:
+                    if frame.is_corrupt:
+                        faults.add(shown)
+                    yield shown, frame
 
-    def _count_from_keyframes(
-        self, container: InputContainer, stream: VideoStream, numbers: Indices
-    ) -> Iterator[tuple[int, av.VideoFrame]]:
-        decoder, wanted = stream.codec_context, numbers + self._keyframes[0]
-        keyframes = self._keyframes[np.searchsorted(self._keyframes, wanted, "right") - 1]
-        for first, packets in self._read(container, stream, _stretches(keyframes, wanted + _REORDERED_FRAMES)):
-            frames = chain.from_iterable(map(decoder.decode, chain(packets, [None])))
-            yield from enumerate(frames, first - int(self._keyframes[0]))
-            decoder.flush_buffers()
+        for number, packet in packets:
+            packet.pts = number  # the decoder hands it on to the frame, whatever the file's own stamps are worth
+            if may_skip:
+                decoder.skip_frame = "DEFAULT" if number in wanted else "NONREF"
+            yield from decode(packet)
+        yield from decode(None)
+        decoder.flush_buffers()
 
     def _read(
-        self, container: InputContainer, stream: VideoStream, stretches: list[list[int]]
-    ) -> Iterator[tuple[int, Iterator[av.Packet]]]:
-        """The number of each stretch's first packet, and its packets."""
-        packets, position, can_seek = _packets(container, stream), 0, self._can_seek
-        for first, last in stretches:
-            if can_seek and first - position > _SEEK_DISTANCE:
-                found = self._seek(container, stream, first)
-                (packets, position), can_seek = found or (self._from_the_start(), 0), bool(found)
-            yield first, islice(packets, first - position, last + 1 - position)
-            position = last + 1
+        self, container: InputContainer, stream: VideoStream, stretches: list[_Stretch]
+    ) -> Iterator[tuple[_Stretch, Iterator[av.Packet]]]:
+        packets, position, can_seek = packets_of(container, stream), 0, self._index.can_seek
+        for stretch in stretches:
+            if can_seek and stretch.first - position > _SEEK_DISTANCE:
+                found = self._seek(container, stream, stretch.first)
+                packets, position = found or (self._from_the_start(), 0)
+                can_seek = bool(found)
+            yield stretch, islice(packets, stretch.first - position, stretch.last + 1 - position)
+            position = stretch.last + 1
 
     def _seek(
         self, container: InputContainer, stream: VideoStream, goal: int
     ) -> tuple[Iterator[av.Packet], int] | None:
         """Packets from the `goal`-th or an earlier one, and that one's number. Seeks miss, so each is checked."""
-        keyframe = int(np.searchsorted(self._keyframes, goal))
-        for stamp in self._keyframe_stamps[keyframe::-1][:2].tolist():
+        index = self._index
+        keyframe = int(np.searchsorted(index.keyframes, goal))
+        for stamp in index.keyframe_stamps[keyframe::-1][:2].tolist():
             with suppress(av.FFmpegError, StopIteration):
                 container.seek(stamp, stream=stream)
-                reached = next(packets := _packets(container, stream))
-                number = int(np.searchsorted(self._places, reached.pos or 0))
-                if number <= goal and (self._places[number], self._packet_bytes[number]) == (reached.pos, reached.size):
-                    return chain([reached], packets), number
+                reached = next(packets := packets_of(container, stream))
+                at = int(np.searchsorted(index.packet_places, reached.pos or 0))
+                if at <= goal and (index.packet_places[at], index.packet_bytes[at]) == (reached.pos, reached.size):
+                    return chain([reached], packets), at
         return None
 
     def _from_the_start(self) -> Iterator[av.Packet]:
         with self._open() as container:
-            yield from _packets(container, picture_stream(container))
+            yield from packets_of(container, picture_stream(container))
 
 
-def open_video(path: Path) -> VideoFile:
-    """Remembers the last few indexes, since a list may cut hundreds of clips from one recording."""
-    return _indexed(path, Video(path).stamp())
+def _opens_well(opening: tuple[int, av.VideoFrame] | None, stretch: _Stretch) -> bool:
+    """With a whole picture, and in time. An intra-refresh stream's keyframes only begin to paint one."""
+    if opening is None:
+        return False
+    number, frame = opening
+    return number <= stretch.first_wanted and frame.pict_type not in (PictureType.P, PictureType.B)
 
 
-@lru_cache(4)
-def _indexed(path: Path, stamp: str) -> VideoFile:
-    return VideoFile(path)
+def _counted(frames: Numbered, decoder: VideoCodecContext, may_open_late: bool) -> Numbered:
+    """Frames leave the decoder in display order, so each takes the lowest of their numbers that is still free.
 
+    Unlike a plain count, this keeps its place when a packet gives no frame.
+    """
+    waiting: deque[av.VideoFrame] = deque()
+    free: list[int] = []
 
-def _stretches(keyframes: Indices, wanted: Indices) -> list[list[int]]:
-    """The first and last packet of each unbroken run that leads from keyframes to their wanted packets."""
-    stretches: list[list[int]] = []
-    for first, last in zip(keyframes.tolist(), wanted.tolist(), strict=True):
-        if stretches and first <= stretches[-1][1] + 1:
-            stretches[-1][1] = max(stretches[-1][1], last)
-        else:
-            stretches.append([first, last])
-    return stretches
+    def take() -> tuple[int, av.VideoFrame]:
+        nonlocal may_open_late
+        number = heapq.heappop(free)
+        # B-frames that are stored after the opening keyframe but shown before it are dropped, and it takes their turn.
+        if may_open_late and decoder.has_b_frames and free:
+            number = free[0] - 1
+        may_open_late = False
+        return number, waiting.popleft()
 
-
-def _packets(container: InputContainer, stream: VideoStream) -> Iterator[av.Packet]:
-    return (packet for packet in container.demux(stream) if packet.size)
-
-
-def _always_rises(values: Indices) -> bool:
-    return bool((np.diff(values) > 0).all())
+    for number, frame in frames:
+        waiting.append(frame)
+        heapq.heappush(free, number)
+        if len(waiting) > (_MAX_B_FRAMES if decoder.has_b_frames else 0):
+            yield take()
+    while waiting:
+        yield take()
 
 
 def picture_stream(container: InputContainer) -> VideoStream:

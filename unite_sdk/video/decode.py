@@ -1,24 +1,31 @@
 """Decode chosen frames of a video: upright, in proportion, and evenly spaced in time."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 
 import av
 import numpy as np
 
 from unite_sdk.errors import LimitError, VideoError
-from unite_sdk.video.containers import open_video
+from unite_sdk.video.clock import JUMP_SECONDS, NO_JUMPS
+from unite_sdk.video.colour import Levels, is_thermal
+from unite_sdk.video.containers import Numbered, VideoFile
+from unite_sdk.video.damage import describe, is_too_little
 from unite_sdk.video.identity import FRAME_FOLDER_RATE, Video, numbered_frames
-from unite_sdk.video.pixels import MAX_PIXELS, Pixels, Resizer
-from unite_sdk.video.sampling import Indices, even_time_grid
+from unite_sdk.video.pixels import MAX_PIXELS, Orientation, Pixels, Resizer
+from unite_sdk.video.sampling import Indices, even_positions, even_time_grid
 
-# Some encoders end a stream with packets that hold no picture.
-_EMPTY_TAIL_PACKETS = 2
+REVISION = 2
+"""Rises when some video decodes to other pixels than before, so that caches drop what they hold."""
 _TIME_TOLERANCE = 1e-6
 _THREADED_PIXELS = 200_000  # smaller pictures decode faster than threads can be handed them
+_LEVEL_FRAMES = 16
 
 
 @dataclass(frozen=True)
@@ -28,16 +35,31 @@ class Decoded:
     seconds: float
     size: tuple[int, int]
     """Width and height on screen, before scaling."""
+    warning: str | None = None
+    """What part of the video could not be read."""
 
 
 class Footage:
-    """The frames of `video`, numbered from `first` up to `stop`. Use it inside `reading`."""
+    """The frames of `video`, numbered from `first` up to `stop`. Use it inside `reading`.
+
+    `times` and `seconds` are playing time, which leaves out the jumps in the file's clock.
+    """
 
     def __init__(self, video: Video) -> None:
-        self.reader = FrameFolder(video.path) if video.path.is_dir() else open_video(video.path)
-        self.first, self.stop = _span(video, self.reader.times)
+        self.video = video
+        self.reader = _reader(video.path)
+        self.jumps = self.reader.jumps
+        self.first, self.stop = _span(video, self.jumps.on_clock(self.reader.times))
         self.times = self.reader.times[self.first : self.stop]
         self.seconds = float(self.times[-1] - self.times[0]) * len(self.times) / max(len(self.times) - 1, 1)
+
+    @property
+    def warning(self) -> str | None:
+        """What could not be read, as far as is known from the frames decoded so far."""
+        damaged = [number for number in self.reader.damaged.copy() if self.first <= number < self.stop]
+        is_cut_short = self.reader.is_cut_short and self.stop == len(self.reader.times)
+        end = float(self.jumps.on_clock(self.times[0] + self.seconds))
+        return describe(self.jumps.on_clock(self.reader.times[damaged]).tolist(), end if is_cut_short else None)
 
     def grid(self) -> Indices:
         """The frames on screen at evenly spaced moments."""
@@ -50,21 +72,33 @@ class Footage:
         wanted, places = np.unique(numbers, return_inverse=True)
         resize = Resizer(short_side, self.reader.pixel_aspect, threads)
         frames = np.stack([resize(frame) for frame in self.pick(wanted, threads)])
-        return Decoded(frames[places.reshape(numbers.shape)], self.seconds, resize.upright_size)
+        return Decoded(frames[places.reshape(numbers.shape)], self.seconds, resize.upright_size, self.warning)
 
     def pick(self, wanted: Indices, threads: int = 1) -> Iterator[av.VideoFrame]:
         """One frame for each of the sorted `wanted` numbers."""
-        reader, pending, number, frame = self.reader, wanted.tolist()[::-1], -1, None
-        for number, frame in reader.frames(np.unique(wanted), threads if reader.pixels > _THREADED_PIXELS else 1):
-            while pending and pending[-1] <= number:
-                if number - pending.pop() > _EMPTY_TAIL_PACKETS:
-                    raise ValueError(f"it is damaged: frames before {reader.times[number - 1]:.2f} s do not decode")
-                yield frame
+        for frame in self._pick(wanted, threads if self.reader.pixels > _THREADED_PIXELS else 1):
+            yield _levelled(frame, _levels(self.reader)) if is_thermal(frame) else frame
+
+    def _pick(self, wanted: Indices, threads: int) -> Iterator[av.VideoFrame]:
+        """As in a player, the last frame that decoded stays on screen in place of one that does not."""
+        pending = deque(wanted.tolist())
+        frames = self.reader.frames(np.unique(wanted), threads)
+        held_number, held = -1, None
+        lost = 0
+        for number, frame in chain(frames, [(len(self.reader.times), None)]):
+            while pending and pending[0] <= number:
+                turn = pending.popleft()
+                if turn < number and self.reader.is_lost(turn, held_number):
+                    self.reader.damaged.add(turn)
+                    lost += 1
+                share = 1 - lost / len(wanted)
+                shown = frame if turn == number else held or frame
+                if shown is None or is_too_little(share, share * self.seconds):
+                    raise ValueError("it is damaged, and too little of it decodes; copy or record it again")
+                yield shown
             if not pending:
                 return
-        if frame is None or pending[0] - number > _EMPTY_TAIL_PACKETS:
-            raise ValueError(f"it is damaged or cut short: {number + 1} of {len(reader.times)} frames decode")
-        yield from [frame] * len(pending)
+            held_number, held = number, frame
 
 
 @contextmanager
@@ -105,15 +139,31 @@ class FrameFolder:
 
     pixel_aspect = Fraction(1)
     pixels = _THREADED_PIXELS  # unknown until a picture is read, and used only to judge cost
+    jumps = NO_JUMPS
+    is_cut_short = False
 
     def __init__(self, path: Path) -> None:
         self._files = numbered_frames(path)
         if not self._files:
             raise ValueError("the folder holds no numbered frames")
         self.times = np.arange(len(self._files)) / FRAME_FOLDER_RATE
+        self.damaged: set[int] = set()
 
-    def frames(self, numbers: Indices, threads: int = 1) -> Iterator[tuple[int, av.VideoFrame]]:
-        return ((number, read_picture(self._files[number])) for number in numbers.tolist())
+    def frames(self, numbers: Indices, threads: int = 1) -> Numbered:
+        for number in numbers.tolist():
+            try:
+                picture = read_picture(self._files[number])
+            except (av.FFmpegError, ValueError):
+                self.damaged.add(number)
+            else:
+                self.damaged.discard(number)  # it may have been repaired in place
+                yield number, picture
+        if self.damaged.issuperset(numbers.tolist()):
+            name = self._files[numbers[0]].name
+            raise ValueError(f"{name} is damaged, too large or in a form that cannot be read; save it as PNG or JPEG")
+
+    def is_lost(self, number: int, previous: int) -> bool:
+        return True
 
     def groups(self) -> tuple[Indices, Indices]:
         return np.arange(len(self._files)), np.zeros(len(self._files), np.int64)
@@ -128,10 +178,35 @@ def read_picture(path: Path) -> av.VideoFrame:
     return frame
 
 
+def _reader(path: Path) -> FrameFolder | VideoFile:
+    """Remembers the last few, since a list may cut hundreds of clips from one recording."""
+    status = path.stat()
+    return _opened(path.absolute(), (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
+@lru_cache(4)
+def _opened(path: Path, version: tuple[int, ...]) -> FrameFolder | VideoFile:
+    return FrameFolder(path) if path.is_dir() else VideoFile(path)
+
+
+@lru_cache(4)
+def _levels(reader: FrameFolder | VideoFile) -> Levels:
+    """The same whichever of a thermal video's frames are asked for."""
+    sample = even_positions(len(reader.times), _LEVEL_FRAMES)
+    return Levels.of(frame for number, frame in reader.frames(sample) if number in sample and is_thermal(frame))
+
+
+def _levelled(frame: av.VideoFrame, levels: Levels) -> av.VideoFrame:
+    grey = Orientation.of(frame).upright(levels.grey(frame))
+    return av.VideoFrame.from_ndarray(np.ascontiguousarray(grey), "gray")
+
+
 def _span(video: Video, times: np.ndarray) -> tuple[int, int]:
     """The frames from `video.start` up to `video.end`."""
     edges = np.array([video.start or 0, video.end or np.inf]) - _TIME_TOLERANCE
     first, stop = np.searchsorted(times, edges).tolist()
+    if 0 < first == stop < len(times) and times[first] - times[first - 1] <= JUMP_SECONDS:
+        first -= 1  # at a low frame rate, one frame can be on screen for the whole span
     # Annotators round the last clip's end up, so a second's overshoot is not a missing piece.
     if first == stop or (video.end or 0) > times[-1] + 1:
         raise ValueError(f"the recording, whose last frame is at {times[-1]:.2f} s, does not cover these times")

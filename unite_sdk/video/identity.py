@@ -3,14 +3,18 @@
 import hashlib
 import re
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import lru_cache
 from pathlib import Path
 
-VIDEO_SUFFIXES = frozenset(
-    {".3gp", ".asf", ".avi", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts"}
-    | {".mxf", ".ogv", ".ts", ".webm", ".wmv"}
+_CONTAINERS = (
+    ".3g2 .3gp .asf .avi .dav .divx .dv .f4v .flv .gif .ivf .m2t .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .nut "
+    ".ogv .qt .ts .vob .webm .wmv .y4m"
 )
-IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
+_RAW_STREAMS = ".264 .265 .avc .h264 .h265 .hevc .m1v .m2v .mjpeg .mjpg .obu"
+VIDEO_SUFFIXES = frozenset(_CONTAINERS.split() + _RAW_STREAMS.split())
+IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"})
+_NUMBER = re.compile(r"(\d+(?:\.\d+)?)")
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 _DIGEST_BYTES = 1 << 16
 FRAME_FOLDER_RATE = 30
@@ -73,7 +77,15 @@ def _numbered_frames(folder: Path, place: Path, changed: int) -> list[Path]:
     series: dict[str, list[Path]] = {}
     for path in sorted(folder.iterdir(), key=lambda path: natural_order(path.name)):
         if path.suffix.lower() in IMAGE_SUFFIXES and not is_clutter(path.name):
-            series.setdefault(re.sub(r"\d+", "#", path.name.lower()), []).append(path)
+            series.setdefault(_NUMBER.sub("#", path.name.lower()), []).append(path)
     # MMAction2 keeps optical flow beside the pictures.
     frames = max((paths for name, paths in series.items() if not name.startswith("flow_")), key=len, default=[])
+    if _has_decimals(frames):
+        frames.sort(key=lambda path: [Decimal(number) for number in _NUMBER.findall(path.name)])
     return frames if len(frames) > 1 else []
+
+
+def _has_decimals(frames: list[Path]) -> bool:
+    """Whether `1.15` comes before `1.2`. A counter after a dot passes `1.10`, which no unpadded decimal is."""
+    fractions = [fraction for path in frames for fraction in re.findall(r"\d\.(\d+)", path.name)]
+    return bool(fractions) and not any(re.fullmatch(r"\d+0", fraction) for fraction in fractions)

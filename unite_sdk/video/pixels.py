@@ -1,6 +1,9 @@
 """The one resizer: a decoded frame to an upright, proportioned RGB array."""
 
+import math
+import struct
 from collections.abc import Iterable
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Final
 
@@ -9,6 +12,8 @@ from av import VideoFrame
 from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
+
+from unite_sdk.video import colour
 
 Pixels = NDArray[np.uint8]
 
@@ -31,7 +36,8 @@ class Resizer:
         self._threads = threads
         self._reformatter = VideoReformatter()
         self._stored_size: tuple[int, int] | None = None
-        self._quarter_turns = 0
+        self._orientation = Orientation()
+        self._levels: colour.Levels | None = None
         self.upright_size = (0, 0)
         """Width and height on screen, before scaling."""
 
@@ -41,12 +47,52 @@ class Resizer:
             check_size(round(width), round(height))
             scale = self._short_side / min(width, height)
             self._stored_size = int(width * scale), int(height * scale)
-            self._quarter_turns = round(frame.rotation / 90)
-            turned = (height, width) if self._quarter_turns % 2 else (width, height)
+            self._orientation = Orientation.of(frame)
+            turned = (height, width) if self._orientation.is_transposed else (width, height)
             self.upright_size = round(turned[0]), round(turned[1])
+        return self._orientation.upright(self._rgb(frame))
+
+    def _rgb(self, frame: VideoFrame) -> Pixels:
+        if colour.is_thermal(frame):  # a live stream or a lone picture: only the first frame can set the levels
+            self._levels = self._levels or colour.Levels.of([frame])
+            frame = VideoFrame.from_ndarray(self._levels.grey(frame), "gray")
+        elif colour.is_ycgco(frame):
+            frame = VideoFrame.from_ndarray(colour.from_ycgco(frame), "rgb24")
+        colour.clear_odd_tags(frame)
+        if colour.is_hdr(frame):
+            # Planar, since the scaler's packed 16-bit output has wrong colours at some sizes.
+            return colour.tone_mapped(self._scaled(frame, "gbrp16le"), frame)
+        return self._scaled(frame, "rgb24")
+
+    def _scaled(self, frame: VideoFrame, form: str) -> np.ndarray:
+        assert self._stored_size
         options = {"interpolation": _SWSCALE_FLAGS, "threads": self._threads}
-        rgb = self._reformatter.reformat(frame, *self._stored_size, "rgb24", **options)
-        return np.rot90(rgb.to_ndarray(), self._quarter_turns).astype(np.uint8, copy=False)
+        return self._reformatter.reformat(frame, *self._stored_size, form, **options).to_ndarray()
+
+
+@dataclass(frozen=True)
+class Orientation:
+    """One of the eight ways to turn and mirror a stored picture."""
+
+    is_transposed: bool = False
+    row_step: int = 1
+    column_step: int = 1
+
+    @classmethod
+    def of(cls, frame: VideoFrame) -> "Orientation":
+        """The display matrix moves the point (x, y) to (ax + cy, bx + dy)."""
+        try:
+            matrix = frame.side_data.get("DISPLAYMATRIX")
+            a, b, _, c, d = (1, 0, 0, 0, 1) if matrix is None else struct.unpack_from("5i", bytes(matrix))
+        except ValueError:  # side data that this PyAV has no name for
+            angle = math.radians(frame.rotation)
+            a, b, c, d = math.cos(angle), -math.sin(angle), math.sin(angle), math.cos(angle)
+        is_transposed = abs(b) > abs(a)
+        down, across = (b, c) if is_transposed else (d, a)
+        return cls(is_transposed, -1 if down < 0 else 1, -1 if across < 0 else 1)
+
+    def upright(self, picture: Pixels) -> Pixels:
+        return (picture.swapaxes(0, 1) if self.is_transposed else picture)[:: self.row_step, :: self.column_step]
 
 
 def resize_arrays(frames: Iterable[Pixels], short_side: int) -> Pixels:

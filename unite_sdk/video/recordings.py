@@ -5,13 +5,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from unite_sdk.video.activity import ActivityMeter, sustained
+from unite_sdk.video.activity import IDLE_BELOW, ActivityMeter, sustained
 from unite_sdk.video.decode import Footage, reading
 from unite_sdk.video.identity import Video
 
 _PIECE_WINDOWS = 4
 _MAX_SHARE = 0.1
 _SATURATION = 4  # times the idle level; faster movement is no better evidence
+_STILL = 0.01  # the most that a still window scores where stillness is an action; any movement scores more
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,10 @@ class Window:
     activity: float
     """From 0 to 1, and 0 when idle."""
 
+    @property
+    def is_moving(self) -> bool:
+        return self.activity > _STILL
+
 
 def find_windows(
     video: Video, windowing: Windowing, seconds: float, free_pixels: float, threads: int = 1
@@ -41,17 +46,21 @@ def find_windows(
     Decoding `free_pixels` is too cheap to avoid, so a small recording is read whole.
     """
     with reading(video):
-        footage, step = Footage(video), windowing.seconds / windowing.steps
-        free_share = free_pixels / (len(footage.times) * footage.reader.pixels)
-        share = max(free_share, min(seconds / footage.seconds, _MAX_SHARE))
-        pieces = [np.arange(start, end, step) for start, end in _pieces(footage, share, windowing.seconds)]
-        meter = ActivityMeter(footage.reader.pixel_aspect)
-        changes = map(meter, footage.pick(footage.on_screen(np.concatenate(pieces)), threads))
-        windows = [
-            window
-            for moments in pieces
-            for window in _cut(video, moments, np.fromiter(changes, float, len(moments))[1:], windowing)
-        ]
+        return search(Footage(video), windowing, seconds, free_pixels, threads)
+
+
+def search(footage: Footage, windowing: Windowing, seconds: float, free_pixels: float, threads: int) -> list[Window]:
+    """`find_windows`, in footage that is already open."""
+    step = windowing.seconds / windowing.steps
+    free_share = free_pixels / (len(footage.times) * footage.reader.pixels)
+    share = max(free_share, min(seconds / footage.seconds, _MAX_SHARE))
+    pieces = [np.arange(start, end, step) for start, end in _pieces(footage, share, windowing.seconds)]
+    meter = ActivityMeter(footage.reader.pixel_aspect)
+    changes = map(meter, footage.pick(footage.on_screen(np.concatenate(pieces)), threads))
+    windows = []
+    for moments in pieces:
+        between = np.fromiter(changes, float, len(moments))[1:]
+        windows += _cut(footage.video, footage.jumps.on_clock(moments), between, windowing)
     return sorted(windows, key=lambda window: -window.activity)
 
 
@@ -74,13 +83,15 @@ def _pieces(footage: Footage, share: float, window: float) -> list[tuple[float, 
 
 def _cut(video: Video, moments: np.ndarray, changes: np.ndarray, windowing: Windowing) -> list[Window]:
     """`changes[i]` is between `moments[i]` and the next."""
-    steps, idle = windowing.steps, windowing.idle_below
+    steps, idle = windowing.steps, windowing.idle_below or IDLE_BELOW
     if len(changes) < steps:
         return []
     spans = np.lib.stride_tricks.sliding_window_view(changes, steps)
     moving = spans >= idle
-    strength = (moving * (1 + np.minimum(spans / max(_SATURATION * idle, 1e-6), 1))).mean(axis=1) / 2
-    activity = np.where(sustained(spans) >= idle, strength, 0)
+    strength = (moving * (1 + np.minimum(spans / (_SATURATION * idle), 1))).mean(axis=1) / 2
+    # With a class that hardly moves, no window is idle. The busy ones still come first.
+    still = 0 if windowing.idle_below else _STILL * (1 + np.minimum(spans / idle, 1).mean(axis=1)) / 2
+    activity = np.where(sustained(spans) >= idle, strength, still)
     taken, windows = np.zeros(len(changes), bool), []
     for first in np.argsort(-activity, kind="stable").tolist():
         if not taken[first : first + steps].any() and (activity[first] or not moving[first].any()):

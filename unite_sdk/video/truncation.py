@@ -11,8 +11,12 @@ _MATROSKA_SEGMENT = bytes.fromhex("18538067")
 _UNKNOWN_RIFF_SIZE = 0xFFFFFFFF
 
 
-def is_cut_short(path: Path, kind: str, stream: VideoStream) -> bool:
-    return _promised_bytes(path, kind, stream) > path.stat().st_size
+def share_present(path: Path, kind: str, stream: VideoStream, packets: int) -> float:
+    """1 for a whole file, and less for one that ends after only so many `packets`."""
+    size, promised = path.stat().st_size, _promised_bytes(path, kind, stream)
+    if promised <= size:
+        return 1
+    return min(packets / len(stream.index_entries), size / promised) if kind == "mov" else size / promised
 
 
 def _promised_bytes(path: Path, kind: str, stream: VideoStream) -> int:

@@ -9,10 +9,10 @@ from itertools import product
 import numpy as np
 
 from unite_sdk.errors import UsageError
-from unite_sdk.video.decode import Footage, reading
+from unite_sdk.video.decode import Decoded, Footage, reading
 from unite_sdk.video.identity import Video
 from unite_sdk.video.pixels import Pixels, resize_arrays
-from unite_sdk.video.recordings import Window, Windowing, find_windows
+from unite_sdk.video.recordings import Window, Windowing, search
 from unite_sdk.video.sampling import clip_positions, crop_offsets
 from unite_sdk.video.workers import isolated
 
@@ -52,6 +52,7 @@ class Views:
 
     is_recording = False
     is_idle = False
+    warning: str | None = None
 
     def __init__(self, clips: Sequence[Pixels] | Pixels, sampling: Sampling) -> None:
         self._clips, self.sampling = dict(enumerate(clips)), sampling
@@ -102,8 +103,9 @@ class FileViews(Views):
             return
         wanted = sorted(set(range(self.sampling.clips)) - self._clips.keys() if self._clips else clips)
         arguments = self._video, self.sampling, wanted, self._windowing, self._windows, self._threads
-        frames, windows = isolated(_decode_clips, *arguments)
-        self._clips |= zip(wanted, frames, strict=True)
+        decoded, windows = isolated(_decode_clips, *arguments)
+        self._clips |= zip(wanted, decoded.frames, strict=True)
+        self.warning = self.warning or decoded.warning
         if windows:
             self._windows = [window.video for window in windows]
             self.is_recording, self.is_idle = True, not windows[0].activity
@@ -131,13 +133,13 @@ def check_array(video: np.ndarray) -> None:
 
 def _decode_clips(
     video: Video, sampling: Sampling, clips: list[int], windowing: Windowing | None, spans: list[Video], threads: int
-) -> tuple[Pixels, list[Window]]:
+) -> tuple[Decoded, list[Window]]:
     """The clips, and the windows if this call chose them. `spans` are those that an earlier call chose."""
     with reading(video):
         footage, windows = Footage(video), []
         if windowing and not spans and footage.seconds > windowing.long_after:
-            found = find_windows(video, windowing, _SCANNED_WINDOWS * windowing.seconds, _FREE_PIXELS, threads)
-            windows = ([window for window in found if window.activity] or found)[: sampling.clips]
+            found = search(footage, windowing, _SCANNED_WINDOWS * windowing.seconds, _FREE_PIXELS, threads)
+            windows = ([window for window in found if window.is_moving] or found)[: sampling.clips]
             spans = [window.video for window in windows]
         if spans:
             grids = [Footage(spans[clip % len(spans)]).grid() for clip in clips]
@@ -145,7 +147,7 @@ def _decode_clips(
         else:
             grid = footage.grid()
             numbers = grid[clip_positions(len(grid), sampling.frames, sampling.clips)[clips]]
-        return footage.decode(numbers, sampling.size, threads).frames, windows
+        return footage.decode(numbers, sampling.size, threads), windows
 
 
 def _same(first: Pixels, second: Pixels) -> bool:
