@@ -104,6 +104,11 @@ def test_hmdbs_flags_choose_the_split_and_are_not_classes(write, tmp_path):
         find_actions(tmp_path / "splits", labelled=True)
 
 
+def test_an_ordinary_list_may_be_named_like_hmdbs(write):
+    path = write({"mine_test_split1.txt": "v/a.avi 0\nv/b.avi 1\n", "v/a.avi": "", "v/b.avi": ""})
+    assert find_labelled(path)[1] == ["0", "1"]
+
+
 def test_namesakes_are_told_apart_or_refused(write, tmp_path):
     write({"train/a.mp4": "", "test/a.mp4": ""})
     assert find_videos(write({"test_list.txt": "a.mp4"}))[0].path == tmp_path / "test/a.mp4"

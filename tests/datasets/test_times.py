@@ -86,6 +86,7 @@ def test_times_as_spreadsheets_write_them(spans, rows, span):
         ("start_index,end_index", "1,2", "seems to hold times"),
         ("offset,duration", "1,2", "seems to hold times"),
         ("timestamp,notes", "1,2", "seems to hold times"),
+        ("frame_id,notes", "1,2", "seems to hold times"),
         ("von,bis", "1,2", "could mark parts"),
         ("von,duration", "1,2", "could mark parts"),
     ],
@@ -93,6 +94,12 @@ def test_times_as_spreadsheets_write_them(spans, rows, span):
 def test_times_that_are_not_understood_are_refused(spans, headings, cells, message):
     with pytest.raises(UniteError, match=message):
         spans(f"path,label,{headings}\na.mp4,run,3,4\na.mp4,wave,{cells}\n")
+
+
+@pytest.mark.parametrize("cell", ["0:01-0:02", "25 to 50", '"[1.5, 3]"'])
+def test_a_range_under_any_heading_is_refused(spans, cell):
+    with pytest.raises(UniteError, match="'frames' seems to hold times"):
+        spans(f"path,label,frames\na.mp4,wave,{cell}\n")
 
 
 def test_predicts_probabilities_are_not_times(spans):

@@ -99,7 +99,9 @@ def time_columns(table: Table) -> dict[str, TimeColumn]:
 
 
 def may_hold_times(heading: str) -> bool:
-    return names_an_edge(heading) or (any(map(_MOMENT_WORDS.match, words_of(heading))) and not is_metadata(heading))
+    if names_an_edge(heading) or heading_key(heading) in ("frameid", "frameidx", "frameindex"):
+        return True
+    return any(map(_MOMENT_WORDS.match, words_of(heading))) and not is_metadata(heading)
 
 
 def names_an_edge(heading: str) -> bool:

@@ -61,8 +61,8 @@ class Locator:
         if not (search := next((search for search in self._searches() if _finds_most(search, names)), None)):
             remedy = "Download them first." if "://" in names[0] else "Correct them, or move the list to its videos."
             raise UniteError(
-                f"None of the videos in {self._list} exists; the first is {places[0]}. "
-                f"Paths in a list are absolute, or relative to the list's folder. {remedy}"
+                f"None of the videos in {self._list} exists where it says, and no folder nearby holds most of them. "
+                f"The first is {places[0]}. Paths in a list are absolute, or relative to the list's folder. {remedy}"
             )
         found = [self._choose(name, label, search(_plain(name))) for name, label in zip(names, labels, strict=True)]
         folder = os.path.commonpath([place.parent.absolute() for place in found if place])

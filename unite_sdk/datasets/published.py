@@ -20,6 +20,7 @@ Split = Literal["train", "test"]
 
 _HMDB_FILE = re.compile(r"(.+)_test_split(\d)\.txt")
 _HMDB_FLAGS = {"train": "1", "test": "2"}
+_FOLDER_OR_LABEL = re.compile(r"/|\s([3-9]|\d\d+)\s*$", re.MULTILINE)  # of an ordinary list that has such a name
 _UCF_FILE = re.compile(r"(train|test)list\d\d\.txt")
 _LABEL_STUDIO_PLACE = re.compile(r"/data/(?:upload/\d+/|local-files/\?d=)(.+)")
 
@@ -28,7 +29,8 @@ def hmdb_files(path: Path) -> list[Path]:
     """`path` if it is one of HMDB51's lists, or of a folder of them those of the first split."""
     files = sorted(path.glob("*_test_split[0-9].txt")) if path.is_dir() else [path]
     splits = {file: match[2] for file in files if (match := _HMDB_FILE.fullmatch(file.name))}
-    return [file for file, number in splits.items() if number == min(splits.values())]
+    first = [file for file, number in splits.items() if number == min(splits.values())]
+    return [] if any(_FOLDER_OR_LABEL.search(read_text(file)) for file in first) else first
 
 
 def read_hmdb(path: Path, split: Split | None, locator: Locator) -> Table:
@@ -54,7 +56,7 @@ def read_json_list(path: Path, content: Any, labelled: bool, locator: Locator) -
             return _activitynet(path, content["database"], labelled, locator)
         if all("template" in entry for entry in content):
             return _something_something(path, content)
-        header = list(dict.fromkeys(key for entry in content for key in entry.keys()))  # noqa: SIM118
+        header = list(dict.fromkeys(key for entry in content for key in entry))
         return _table(path, header, ([entry.get(key) for key in header] for entry in content))
     except (AttributeError, KeyError, TypeError, ValueError):
         raise UniteError(
@@ -100,9 +102,8 @@ def _kinetics(table: Table, locator: Locator) -> Table:
         return f"{record['youtubeid']}_{start}_{end}"
 
     rows = [Row(row.line, [clip(record), record.get("label", "")]) for row, record in table.records()]
-    if not locator.finds([row.cells[0] for row in rows]) and locator.finds(
-        table.column(table.headings.index("youtubeid"))
-    ):
+    uncut = table.column(table.headings.index("youtubeid"))
+    if not locator.finds([row.cells[0] for row in rows]) and locator.finds(uncut):
         return table
     return replace(table, header=["path", "label"] if "label" in table.headings else ["path"], rows=rows)
 

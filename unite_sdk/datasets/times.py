@@ -120,8 +120,7 @@ def _refuse_unread_times(table: Table, used: set[int]) -> None:
     """Other columns are ignored, unless their headings or their numbers suggest times."""
     others = {position: heading for position, heading in enumerate(table.header) if heading and position not in used}
     for position, heading in others.items():
-        cells = (cell for cell in table.column(position) if re.search(r"\d", cell)) if may_hold_times(heading) else ()
-        if any(names_an_edge(heading) or not _DATE.search(cell) for cell in cells):  # not when it was filmed
+        if _seems_to_hold_times(table, position):
             raise UniteError(
                 f"{table.path}: the column {heading!r} seems to hold times, in a form that is not known. "
                 f"If the labels are for parts of the videos, {_RENAME}. Otherwise remove the column."
@@ -139,6 +138,22 @@ def _refuse_unread_times(table: Table, used: set[int]) -> None:
             f"{table.path}: the columns {others[first]!r} and {others[second]!r} could mark parts of the videos. "
             f"If they do, {_RENAME}. Otherwise remove them."
         )
+
+
+def _seems_to_hold_times(table: Table, position: int) -> bool:
+    heading = table.header[position]
+    if may_hold_times(heading):
+        cells = (cell for cell in table.column(position) if re.search(r"\d", cell))
+        return any(names_an_edge(heading) or not _DATE.search(cell) for cell in cells)  # not when it was filmed
+    return all(_is_range(row.cell(position)) for row in table.rows[:SAMPLE_ROWS])
+
+
+def _is_range(cell: str) -> bool:
+    """Such as `0:05-0:12`, `40 to 52` or `[1.5, 3]`."""
+    match [as_time(part) for part in re.split(r"\s*(?:-|\u2013|to|, )\s*", cell.strip("[]()"))]:
+        case [float(start), float(end)]:
+            return start < end
+    return False
 
 
 def _sampled_times(table: Table, position: int) -> list[float]:
