@@ -83,6 +83,7 @@ def test_a_list_may_use_some_of_the_numbers_and_pad_them(read):
         ("0,wave\n1,run\n1,ride bike\n", "line 3: 1 is both 'run' and 'ride bike'"),
         ("0,wave\n1,run\n2,sit\njump\n", "line 4: expected a class's number"),
         ('"wave\nhello"\nride bike\n', "line 1: a name runs over"),
+        ('"0,wave"\n"1,ride bike"\n', "in one cell"),
         ("", "names no classes"),
         ('{"classes": ["wave"]}', "neither a list of names"),
     ],

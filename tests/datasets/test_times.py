@@ -55,6 +55,8 @@ def test_a_header_in_a_comment_keeps_its_units(spans):
 def test_frame_numbers_follow_a_variable_rate(spans, folder):
     encode(folder / "uneven.mkv", numbered_frames(4, 32, 32), stamps=[0, 1, 10, 15])
     assert spans("path,start_frame,end_frame,label\nuneven.mkv,2,3,wave\n") == [pytest.approx((0.4, 0.6))]
+    encode(folder / "jump.mkv", numbered_frames(4, 32, 32), stamps=[0, 1, 25000, 25001])
+    assert spans("path,start_frame,end_frame,label\njump.mkv,2,4,wave\n") == [pytest.approx((1000, 1000.08))]
 
 
 @pytest.mark.parametrize(

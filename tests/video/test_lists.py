@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from unite_sdk.datasets.text import decode
 from unite_sdk.errors import UniteError
 from unite_sdk.video import lists
 from unite_sdk.video.discovery import find_labelled, find_videos
@@ -74,6 +75,11 @@ def test_excels_encodings(parse, tmp_path, encoding):
     assert parse("path\tlabel\r\ncafé.mp4\tgrüßen\r\n".encode(encoding)) == [("café.mp4", "grüßen")]
 
 
+@given(st.text("aZ1_/é€½°ßœ“бег走🙂", max_size=30), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
+def test_unicode_is_never_taken_for_a_code_page(text, encoding):
+    assert decode(text.encode(encoding)) == text
+
+
 def test_mmaction2_frame_folders(parse):
     assert parse("frames 2 5\n") == [("frames", "5")]
 
@@ -93,6 +99,7 @@ def test_mmaction2_frame_folders(parse):
         ("path,class,action\nv/a.mp4,0,1\n", "several columns could be the label"),
         ("other/a.mp4,0\n", "relative to the list's folder"),
         ("v/a.mp4,走る\nv/b c.mp4,歩く\n".encode("cp932"), "Save it as UTF-8"),
+        ("v/a.mp4,跑步\n".encode("gbk"), "Save it as UTF-8"),
         ("", "lists no videos"),
     ],
 )

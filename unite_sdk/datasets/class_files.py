@@ -134,9 +134,8 @@ def _could_number(table: Table, column: int) -> bool:
 def _are_counted(names: list[str]) -> bool:
     """Whether the names end in a further column, as in `0 wave 120`, and not in numbers that tell them apart."""
     parts = [name.rpartition(" ") for name in names]
-    return (
-        all(stem and end.isdecimal() for stem, _, end in parts) and len({part[0] for part in parts}) == len(parts) > 1
-    )
+    stems = {stem for stem, _, end in parts if stem and end.isdecimal()}
+    return len(stems) == len(names) > 1
 
 
 def _choose(table: Table, columns: list[int], known: Sequence[str], what: str) -> int:
@@ -155,20 +154,25 @@ def _from_lines(path: Path, lines: list[Row], used: Collection[int]) -> dict[str
     names = [_unquoted(line.cells[0].rstrip(",;").strip()) for line in lines]
     if not names:
         raise UniteError(f"{path} names no classes. {_REMEDY}")
+    _require_one_name_each(path, lines, names)
+    titles = _count_titles(path, names, [line.line for line in lines], used)
+    return {str(number): name for number, name in enumerate(names[titles:])}
+
+
+def _require_one_name_each(path: Path, lines: list[Row], names: list[str]) -> None:
     unquoted = [re.sub(r'".*?"', "", line.cells[0].rstrip(",;")) for line in lines]
     if any(2 * sum(separator in line for line in unquoted) > len(lines) for separator in _SEPARATORS):
         raise UniteError(
             f"{path} has several columns and no header. Head the names' column `name`, "
             "and quote any name that contains the separator."
         )
-    if unclosed := next(
-        (line for line in lines if line.cells[0].startswith('"') and line.cells[0].count('"') % 2), None
-    ):
-        raise UniteError(f"{path}, line {unclosed.line}: a name runs over several lines. Is a quote left open?")
-    if number := next(filter(whole_number, names), None):
-        raise UniteError(f"{path} has the number {number} without a name. {_REMEDY}")
-    titles = _count_titles(path, names, [line.line for line in lines], used)
-    return {str(number): name for number, name in enumerate(names[titles:])}
+    if 2 * sum(bool(re.match(r"\d+[,;\s]", name)) for name in names) > len(names):
+        raise UniteError(f"{path} has each number and its name in one cell. {_REMEDY}")
+    for line, name in zip(lines, names, strict=True):
+        if name.startswith('"') and name.count('"') % 2:
+            raise UniteError(f"{path}, line {line.line}: a name runs over several lines. Is a quote left open?")
+        if whole_number(name):
+            raise UniteError(f"{path}, line {line.line}: the number {name} has no name. {_REMEDY}")
 
 
 def _count_titles(path: Path, names: list[str], line_numbers: list[int], used: Collection[int]) -> int:

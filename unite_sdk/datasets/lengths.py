@@ -46,11 +46,12 @@ def require_inside(events: Iterable[Video], listed_in: object) -> None:
 
 
 def _time_of(number: int, times: np.ndarray | None) -> float:
-    """Beyond the last frame, the clock runs on at its mean rate."""
+    """Beyond the last frame, the clock runs on at its usual rate."""
     if times is None or len(times) < 2:
         return number / FRAME_FOLDER_RATE
-    last = len(times) - 1
-    return round(float(times[min(number, last)] + max(number - last, 0) * times[last] / last), 9)
+    if number < len(times):
+        return float(times[number])
+    return round(float(times[-1] + (number + 1 - len(times)) * np.median(np.diff(times))), 9)
 
 
 def _frame_times(place: Path) -> np.ndarray | None:
@@ -63,4 +64,5 @@ def _frame_times(place: Path) -> np.ndarray | None:
 
 def _read_frame_times(video: Video) -> np.ndarray:
     with reading(video):
-        return Footage(video).times
+        footage = Footage(video)
+    return np.asarray(footage.jumps.on_clock(footage.times))

@@ -1,21 +1,27 @@
 """Text files, however they were saved."""
 
 import json
+import math
+import re
 from pathlib import Path
 from typing import Any
 
 from unite_sdk.errors import UniteError
 
 MAX_TEXT_BYTES = 256 << 20
-# What Excel and Notepad write. Given every code page, the library misreads short files.
+# What Excel and Notepad write, the surest first. Left to rank code pages itself, the library misreads short files.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_OTHER_ALPHABET = re.compile(r"[^\0-\x7f]{4}")  # how Cyrillic or Chinese looks when read as Windows-1252
 
 
 def decode(content: bytes) -> str | None:
     from charset_normalizer import from_bytes  # 20 ms, which a command that reads no text should not pay
 
-    match = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    return None if match is None else str(match)
+    matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+    if match is None or (match.encoding == "cp1252" and _OTHER_ALPHABET.search(str(match))):
+        return None
+    return str(match)
 
 
 def read_text(path: Path) -> str:
