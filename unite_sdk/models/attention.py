@@ -4,6 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+_MAX_UNFUSED_TOKENS = 512  # beyond this, the attention matrices would take more memory than all else
+
 
 def attend(query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
     # `export/attention.py` spells the node out for the portable graph. PyTorch 2.11 takes compiling for exporting.
@@ -13,7 +15,12 @@ def attend(query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
             name, inputs, {"num_heads": heads}, dtype=query.dtype, shape=query.shape, version=1
         )
     query, key, value = (split_heads(part, heads) for part in (query, key, value))
-    return F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
+    if query.is_cpu and query.dtype == torch.bfloat16 and key.shape[2] <= _MAX_UNFUSED_TOKENS:
+        # PyTorch's fused CPU kernel takes up to five times as long in bf16.
+        attended = (query * query.shape[-1] ** -0.5 @ key.mT).softmax(dim=-1) @ value
+    else:
+        attended = F.scaled_dot_product_attention(query, key, value)
+    return attended.transpose(1, 2).flatten(2)
 
 
 def split_heads(tokens: Tensor, heads: int) -> Tensor:

@@ -68,7 +68,7 @@ class Encoder(nn.Module):
         self.blocks = nn.ModuleList(Block(shape) for _ in range(shape.depth))
         # Constants name their device because networks are built on `meta`, to skip random initialisation.
         for name, values in zip(("mean", "std"), _STATISTICS[statistics or shape.form], strict=True):
-            self.register_buffer(name, torch.tensor(values, device="cpu").view(3, 1, 1), persistent=False)
+            self.register_buffer(name, torch.tensor(values, device="cpu").repeat(shape.patch**2), persistent=False)
         if shape.form == "clip":
             self.cls_token = nn.Parameter(torch.zeros(shape.width))
             self.positions = nn.Parameter(torch.zeros(shape.grid**2, shape.width))
@@ -124,12 +124,14 @@ class Encoder(nn.Module):
         return list(((draws >= rates) / (1 - rates)).transpose(0, 1).contiguous())
 
     def _embed(self, clips: Tensor, visible: Tensor | None) -> Tensor:
+        patches = cut_patches(clips, self.shape.patch)
         if self.shape.normalise_exposure:
-            clips = normalise_exposure(clips)
-        patches = cut_patches((clips - self.mean) / self.std, self.shape.patch)
+            patches = normalise_exposure(patches)
         if visible is not None:
             patches = select_patches(patches, visible)
-        tokens = self.patch_embed(patches) + self.positions_of(visible)
+        # The weights are stored as a convolution's are, colour by colour.
+        weight = self.patch_embed.weight.unflatten(1, (3, -1)).mT.flatten(1)
+        tokens = F.linear((patches - self.mean) / self.std, weight, self.patch_embed.bias) + self.positions_of(visible)
         if self.shape.form == "umt":
             return tokens
         tokens = torch.cat([self.cls_token.expand(*tokens.shape[:2], 1, -1), tokens], dim=2)
@@ -180,21 +182,26 @@ class Block(nn.Module):
 
 
 def cut_patches(clips: Tensor, patch: int) -> Tensor:
-    """`[B, T, P, 3 * patch * patch]`, laid out as a convolution's weights are."""
-    cells = clips.unflatten(4, (-1, patch)).unflatten(3, (-1, patch))
-    return cells.permute(0, 1, 3, 5, 2, 4, 6).flatten(4).flatten(2, 3)
+    """`[B, T, P, patch * patch * 3]`. Colours stay interleaved, as they arrive, so an export copies whole rows."""
+    rows = clips.permute(0, 1, 3, 4, 2).flatten(3)
+    cells = rows.unflatten(3, (-1, 3 * patch)).unflatten(2, (-1, patch))
+    return cells.transpose(3, 4).flatten(4).flatten(2, 3)
 
 
 def select_patches(tokens: Tensor, visible: Tensor) -> Tensor:
     return tokens.gather(2, visible[..., None].expand(-1, -1, -1, tokens.shape[-1]))
 
 
-def normalise_exposure(clips: Tensor) -> Tensor:
+def normalise_exposure(patches: Tensor) -> Tensor:
     """Give every clip the brightness and contrast of an ordinary photograph. Changes within a clip remain."""
-    axes = (1, 2, 3, 4)
-    centred = clips - clips.mean(axes, keepdim=True)
-    contrast = centred.square().mean(axes, keepdim=True).sqrt()
-    return (0.42 + 0.22 * centred / contrast.clamp(min=0.02)).clamp(0, 1)  # the floor keeps noise from filling a blank
+    centred = patches - _clip_mean(patches)
+    contrast = _clip_mean(centred * centred).sqrt().clamp(min=0.02)  # the floor keeps noise from filling a blank
+    return (centred * (0.22 / contrast) + 0.42).clamp(0, 1)
+
+
+def _clip_mean(patches: Tensor) -> Tensor:
+    """An axis at a time. A runtime may add one value after another, and a whole clip's sum would round them away."""
+    return patches.mean(dim=3, keepdim=True).mean(dim=2, keepdim=True).mean(dim=1, keepdim=True)
 
 
 def sinusoid_table(count: int, width: int) -> Tensor:

@@ -45,7 +45,7 @@ def trend_maps(clips: Tensor) -> Tensor:
     Each is relative to the clip's total change, so that exposure and contrast drop out.
     """
     frames = clips.shape[1]
-    cells = F.avg_pool2d(clips.flatten(1, 2), clips.shape[-1] // _CELLS).unflatten(1, (frames, 3))
+    cells = _coarse(clips)
     time = torch.linspace(-1, 1, frames, device=clips.device).view(1, -1, 1, 1, 1)
     moving = cells - cells.mean(dim=1, keepdim=True)
     energy = moving.square().mean(dim=2, keepdim=True)
@@ -59,3 +59,9 @@ def trend_maps(clips: Tensor) -> Tensor:
     )
     flow = [-(change * slope).mean(dim=(1, 2))[:, None] for slope in slopes]
     return torch.cat([colour, energy.mean(dim=1), 4 * (time * energy).mean(dim=1), *flow], dim=1) / total
+
+
+def _coarse(clips: Tensor) -> Tensor:
+    """`[B, T, 3, cells, cells]`. Pooled with colours interleaved, so that an export never transposes the pixels."""
+    bands = clips.permute(0, 1, 3, 4, 2).unflatten(2, (_CELLS, -1)).mean(dim=3)
+    return bands.unflatten(3, (_CELLS, -1)).mean(dim=4).permute(0, 1, 4, 2, 3)
