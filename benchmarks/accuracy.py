@@ -106,7 +106,7 @@ def measure(case: Case, folder: Path) -> dict[str, Any]:
         settings=case.settings,
     ).fit()
     result = {"minutes": (time.monotonic() - started) / 60, "kept": run.report["kept"]}
-    exported = Predictor(run, "onnx").evaluate(scored)
+    exported = Predictor(run).evaluate(scored)
     result |= {"videos": exported.videos, "top1": exported.top1, "mean_class": exported.mean_class}
     return result | {
         f"{figure}_by_model": run.report[figure] for figure in ("accuracy", "mean_class") if figure in run.report

@@ -63,13 +63,15 @@ def _augmented(frames: np.ndarray, augmentation: Augmentation, size: int) -> Ten
     return v2.RandomErasing(augmentation.erase)(v2.RandomResizedCrop(size, (augmentation.min_area, 1))(clip))
 
 
-def _explicit_attention(block: Block, tokens: Tensor, cls_only: bool) -> Tensor:
-    query, key, value = (
-        block.qkv(block.norm1(tokens)).flatten(1, 2).unflatten(2, (3, block.heads, -1)).permute(2, 0, 3, 1, 4)
-    )
+def _explicit_attention(block: Block, tokens: Tensor, stride: int) -> Tensor:
+    query, key, value = block.qkv(block.norm1(tokens)).unflatten(2, (3, block.heads, -1)).permute(2, 0, 3, 1, 4)
     weights = (query * query.shape[-1] ** -0.5 @ key.mT).softmax(dim=-1)
-    attended = block.proj((weights @ value).transpose(1, 2).reshape(tokens.shape))
-    return attended[:, :, :1] if cls_only else attended
+    return block.proj((weights @ value).transpose(1, 2).reshape(tokens.shape))[:, ::stride]
+
+
+def _without_caching(device: torch.device) -> torch.autocast:
+    """Weights that autocast keeps from a pass without gradients would get none in the next pass."""
+    return torch.autocast(device.type, enabled=torch.is_autocast_enabled(device.type), cache_enabled=False)
 
 
 class Authors:
@@ -83,7 +85,7 @@ class Authors:
         for block in self._student.encoder.blocks:
             block._attention = MethodType(_explicit_attention, block)
 
-    def clips_per_second(self, stage: str, warm_steps: int, steps: int) -> float:
+    def clips_per_second(self, stage: str, warm_steps: int, steps: int, in_bf16: bool = False) -> float:
         optimiser = torch.optim.AdamW(self._student.parameters(), 1e-5)
         on_gpu, batch = self._device.type == "cuda", getattr(self._config, stage).batch
         parts = 1 if stage == "distill" else -(-batch // _UNMASKED_CLIPS)
@@ -93,7 +95,7 @@ class Authors:
             if step == warm_steps:
                 started = time.perf_counter()
             for _ in range(parts):
-                with torch.autocast("cuda", enabled=on_gpu):
+                with torch.autocast(self._device.type, enabled=on_gpu or in_bf16):
                     loss = next(losses)
                 scaler.scale(loss / parts).backward()
             scaler.unscale_(optimiser)
@@ -131,7 +133,7 @@ class Authors:
         settings, networks, size = self._config.selftrain, self._networks, self._student.shape.size
         on_source = self._finetune(round(settings.source_share * batch))
         for clips, clean in self._batches(batch, (settings.augmentation, size), (CLEAN, networks.labeller.size)):
-            with torch.no_grad():
+            with torch.no_grad(), _without_caching(self._device):
                 mine = self._student(F.interpolate(clean.flatten(1, 2), size).unflatten(1, (-1, 3))).softmax(dim=1)
                 labels = match_or_conf(mine, networks.labeller.probabilities(clean), settings.gamma)
                 attention = networks.teacher(clips)[1] if settings.guided_masks else None

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from unite_sdk.models.backend import load_network
-from unite_sdk.models.encoder import Block
+from unite_sdk.models.encoder import Block, narrow_weights
 from unite_sdk.runtime.manifest import ModelFolder
 from unite_sdk.video.sampling import clip_positions, crop_offsets
 
@@ -29,10 +29,13 @@ def with_textbook_mlp(network: torch.nn.Module) -> None:
 
 
 class Baseline:
-    def __init__(self, model: Path) -> None:
+    def __init__(self, model: Path, in_bf16: bool = False) -> None:
         folder, self._device = ModelFolder.open(model), "cuda" if torch.cuda.is_available() else "cpu"
         self._manifest, self._network = folder.manifest, load_network(folder).to(self._device)
         with_textbook_mlp(self._network)
+        self._in_bf16 = in_bf16
+        if in_bf16:
+            narrow_weights(self._network, torch.bfloat16)
 
     @torch.inference_mode()
     def __call__(self, video: Path) -> str:
@@ -50,7 +53,7 @@ class Baseline:
         clips = scaled.permute(0, 2, 3, 1)[torch.from_numpy(places.reshape(positions.shape))]
         offsets = crop_offsets(max(size), sampling.size, sampling.crops)
         views = torch.cat([clips.narrow(2 + int(np.argmax(size)), offset, sampling.size) for offset in offsets])
-        with torch.autocast("cuda", enabled=views.is_cuda):
+        with torch.autocast(self._device, enabled=views.is_cuda or self._in_bf16):
             return self._manifest.classes[self._network(views[None])[0].argmax()]
 
 

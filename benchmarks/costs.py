@@ -20,21 +20,22 @@ import open_clip
 import timm
 import torch
 from av.video.reformatter import VideoReformatter
-from onnxruntime import quantization
 from torch import nn
 
 from timing import seconds
+from unite_sdk.export import quantise
 from unite_sdk.models.backend import load_network
 from unite_sdk.models.encoder import Block
+from unite_sdk.runtime.backends.providers import PROVIDERS
+from unite_sdk.runtime.batching import Batcher
 from unite_sdk.runtime.manifest import ModelFolder
-from unite_sdk.runtime.onnx_backend import OnnxBackend
 from unite_sdk.runtime.probes import probe_views
 from unite_sdk.training.estimate import matrix_rate
 from unite_sdk.video.workers import CORES
 
 _LIBRARY_CALLS = (
     (torch.onnx, "export"),
-    (quantization, "quantize_static"),
+    (quantise, "observe"),
     (open_clip, "create_model"),
     (timm, "create_model"),
     (torch, "_fused_adam_"),
@@ -47,7 +48,7 @@ class Meter:
 
     def __init__(self) -> None:
         self.rate = self.cost = self.view_cost = 0.0
-        """`view_cost` is of one view in ONNX Runtime, where no hook reaches."""
+        """`view_cost` is of one view in an exported graph, where no hook reaches."""
 
     def measure_rate(self) -> None:
         """A virtual machine's speed drifts, so this is done before each part."""
@@ -55,15 +56,15 @@ class Meter:
 
     @contextmanager
     def counting(self) -> Iterator[None]:
-        run_graph = OnnxBackend.__call__
+        run_graph = Batcher.__call__
 
-        def counted(backend: OnnxBackend, views: np.ndarray) -> np.ndarray:
-            self.cost += len(views) * self.view_cost
-            return run_graph(backend, views)
+        def counted(batcher: Batcher, views: np.ndarray, **options: Any) -> np.ndarray:
+            self.cost += len(views) * self.view_cost * PROVIDERS[batcher.backend.name].runs_graphs
+            return run_graph(batcher, views, **options)
 
         with ExitStack() as stack:
             stack.enter_context(nn.modules.module.register_module_forward_hook(self._count))
-            stack.enter_context(patch.object(OnnxBackend, "__call__", counted))
+            stack.enter_context(patch.object(Batcher, "__call__", counted))
             for library, name in _LIBRARY_CALLS:
                 stack.enter_context(patch.object(library, name, self._at_its_own_time(getattr(library, name))))
             yield
@@ -78,7 +79,7 @@ class Meter:
         if torch.compiler.is_exporting() or not isinstance(module, nn.Linear | nn.Conv2d | Block):
             return
         if isinstance(module, Block):  # attention, and the MLP, which may bypass its modules
-            tokens = inputs[0].shape[1] * inputs[0].shape[2]
+            tokens = inputs[0].shape[1]
             products = 2 * output.numel() * (tokens + module.fc1.out_features * module.quick_gelu)
         else:
             products = output.numel() * module.weight[0].numel()

@@ -1,4 +1,4 @@
-"""Time file-to-label beside the baseline: python benchmarks/inference.py [--model RUN --clips FOLDER]
+"""Time file-to-label beside the peers: python benchmarks/inference.py [--model RUN --clips FOLDER]
 
 Weights are random and videos generated, so `--fast` replays the view counts of a real model.
 With a real `--model` and its `--clips`, it also times those, and measures how often `--fast` agrees.
@@ -9,25 +9,31 @@ import subprocess
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+import httpx
 import numpy as np
 import torch
 
 import baseline
+import with_openvino
 from memory import peak_mb
 from recordings import write_looped
+from server import serving
 from synthetic import CLASSES, linked, write_panning, write_random_clip
 from timing import seconds, show
 from unite_sdk import Predictor, UniteError
 from unite_sdk.export.attention import write_graphs
 from unite_sdk.export.folder import save_model
+from unite_sdk.export.half import to_fp16
 from unite_sdk.export.onnx import trace
-from unite_sdk.export.precision import to_fp16
+from unite_sdk.export.quantise import quantise
 from unite_sdk.models.build import Networks, architectures
 from unite_sdk.models.clip import Clip
 from unite_sdk.models.encoder import Architecture
@@ -35,9 +41,11 @@ from unite_sdk.models.prompts import fill
 from unite_sdk.models.student import ViewAverage
 from unite_sdk.overrides import resolve_config
 from unite_sdk.runtime import classifier, early_exit
-from unite_sdk.runtime.backends import installed_backends, open_backend
-from unite_sdk.runtime.manifest import MANIFEST, Manifest
-from unite_sdk.runtime.probes import probe, views_per_second
+from unite_sdk.runtime.backends import open_backend, plans
+from unite_sdk.runtime.backends.providers import OPENVINO
+from unite_sdk.runtime.cpu import native_precisions
+from unite_sdk.runtime.manifest import MANIFEST, Manifest, ModelFolder
+from unite_sdk.runtime.probes import probe, probe_views, views_per_second
 from unite_sdk.training.estimate import forward_flops, matrix_rate
 from unite_sdk.video.activity import IDLE_BELOW
 from unite_sdk.video.discovery import find_videos
@@ -65,13 +73,12 @@ def random_model(preset: str, out: Path) -> Path:
             windowing=Windowing(5, shape.frames, 25, IDLE_BELOW),
         )
         model, graph = save_model(path, manifest, student.state_dict()), trace(ViewAverage(student).eval(), manifest)
-        if ON_GPU:
-            (half := type(graph)()).CopyFrom(graph)
-            for name in write_graphs(to_fp16(half), path, "fp16"):
-                model.record(name)
-            manifest.references["fp16"] = probe(open_backend(model, "torch", "cuda", "fp32"), manifest).tolist()
-        for name in write_graphs(graph, path, "fp32"):
-            model.record(name)
+        precision = "fp16" if ON_GPU else "int8"  # what `auto` takes once a trained model has passed its check
+        (low := type(graph)()).CopyFrom(graph)
+        low = to_fp16(low) if ON_GPU else quantise(low, precision, probe_views(manifest))
+        manifest.references[precision] = probe(open_backend(model, "torch", "auto", "fp32"), manifest).tolist()
+        manifest.matches_fp32 = ["int8"]
+        model.record(*write_graphs(low, path, precision), *write_graphs(graph, path, "fp32"))
     return path
 
 
@@ -97,32 +104,65 @@ def replayed_view_counts(videos: int) -> Iterator[None]:
         yield
 
 
+def peers(model: Path) -> dict[str, Callable[[], Callable[[Path], str]]]:
+    found = {"eager": partial(baseline.Baseline, model)}
+    if not ON_GPU and "bf16" in native_precisions():
+        found["eager_bf16"] = partial(baseline.Baseline, model, in_bf16=True)
+    if not ON_GPU and OPENVINO.is_installed:
+        found["openvino"] = partial(with_openvino.WithOpenVino, model)
+    return found
+
+
 def in_python(model: Path, name: str, inputs: dict[str, list[Path]], is_real: bool = False) -> None:
     """Seconds a video, with the model already loaded."""
-    theirs, repeats = baseline.Baseline(model), 2 if ON_GPU else 1
-    theirs(next(iter(inputs.values()))[0])
-    before = {
-        case: seconds(lambda videos=videos: list(map(theirs, videos)), repeats) for case, videos in inputs.items()
-    }
-    for backend in installed_backends() if ON_GPU else ["onnx"]:
+    theirs: dict[str, dict[str, float]] = {case: {} for case in inputs}
+    for peer, load in peers(model).items():
+        classify = load()
+        classify(next(iter(inputs.values()))[0])
+        for case, videos in inputs.items():
+            each = partial(lambda run, videos: list(map(run, videos)), classify, videos)
+            theirs[case][peer] = seconds(each, repeats(videos)) / len(videos)
+    backends = [plan.provider.name for plan in plans(ModelFolder.open(model)) if plan.provider.runs_graphs or ON_GPU]
+    for backend in dict.fromkeys(backends):
         try:
             predictor = Predictor(model, backend, "cuda" if ON_GPU else "cpu")
         except UniteError as error:
             show(model=name, backend=backend, error=str(error))
             continue
-        show(model=name, backend=backend, warm_up_seconds=seconds(predictor.warm_up), **model_alone(predictor))
+        show(model=name, path=str(predictor), warm_up_seconds=seconds(predictor.warm_up), **model_alone(predictor))
         for case, videos in inputs.items():
             with peak_mb() as peak:
-                full = seconds(lambda ours=predictor, videos=videos: ours.predict(videos), repeats)
-            row = {"baseline": before[case] / len(videos), "ours": full / len(videos), "speedup": before[case] / full}
+                full = seconds(partial(predictor.predict, videos), repeats(videos)) / len(videos)
+            row = theirs[case] | speedups(theirs[case], full)
             if len(videos) > 1:
-                turns = 1 if is_real or ON_GPU else 4  # enough videos to show the recorded spread
-                with replayed_view_counts(turns * len(videos)) if not is_real else nullcontext():
-                    fast = (
-                        seconds(lambda ours=predictor, many=turns * videos: ours.predict(many, True), repeats) / turns
-                    )
-                row |= {"fast": fast / len(videos), "fast_speedup": before[case] / fast}
-            show(model=name, backend=backend, interface="python", input=case, **row, peak_mb=peak[0])
+                many = videos * (1 if is_real or ON_GPU else 4)  # enough videos to show the recorded spread
+                with replayed_view_counts(len(many)) if not is_real else nullcontext():
+                    fast = seconds(partial(predictor.predict, many, True), repeats(videos)) / len(many)
+                row |= {"fast": fast, "fast_over_eager": theirs[case]["eager"] / fast}
+            show(model=name, path=str(predictor), interface="python", input=case, **row, peak_mb=peak[0])
+    if not ON_GPU:
+        over_http(model, name, inputs, theirs)
+
+
+def repeats(videos: list[Path]) -> int:
+    return 3 if len(videos) == 1 else 2
+
+
+def speedups(theirs: dict[str, float], ours: float) -> dict[str, float]:
+    return {"ours": ours, "over_eager": theirs["eager"] / ours, "over_fastest": min(theirs.values()) / ours}
+
+
+def over_http(model: Path, name: str, inputs: dict[str, list[Path]], theirs: dict[str, dict[str, float]]) -> None:
+    """Uploads to `unite serve`, four at a time, beside the peers in-process."""
+    with serving(model) as (url, _), httpx.Client(timeout=600) as client, ThreadPoolExecutor(4) as pool:
+
+        def post(video: Path) -> None:
+            client.post(f"{url}/predict", files={"file": video.read_bytes()}).raise_for_status()
+
+        for case, videos in inputs.items():
+            if "minutes" not in case:
+                ours = seconds(lambda videos=videos: list(pool.map(post, videos)), repeats(videos)) / len(videos)
+                show(model=name, interface="http", input=case, **speedups(theirs[case], ours))
 
 
 def model_alone(predictor: Predictor) -> dict[str, float]:
@@ -133,23 +173,35 @@ def model_alone(predictor: Predictor) -> dict[str, float]:
 
 def in_the_shell(model: Path, name: str, inputs: dict[str, list[Path]]) -> None:
     """Seconds for the whole command, start-up included."""
+    starts = {"eager": [baseline.__file__], "ours": ["-m", "unite_sdk", "predict"]}
+    if "openvino" in peers(model):
+        starts["openvino"] = [with_openvino.__file__]
     for case, videos in inputs.items():
-        theirs, ours = (
-            seconds(
-                lambda line=[sys.executable, *start, model, *videos]: subprocess.run(
-                    line, check=True, capture_output=True
-                )
-            )
-            for start in ([baseline.__file__], ["-m", "unite_sdk", "predict"])
-        )
-        show(model=name, interface="cli", input=case, baseline=theirs, ours=ours, speedup=theirs / ours)
+        run = partial(subprocess.run, check=True, capture_output=True)
+        times = {
+            who: seconds(partial(run, [sys.executable, *start, model, *videos]), 2) for who, start in starts.items()
+        }
+        ours = times.pop("ours")
+        show(model=name, interface="cli", input=case, **times, **speedups(times, ours))
 
 
 def agreement(model: Path, clips: list[Path]) -> None:
+    """Of the default precision with FP32, and of `--fast` with all views."""
     predictor = Predictor(model)
     full, fast = predictor.predict(clips), predictor.predict(clips, fast=True)
-    same = 100 * float(np.mean([one.label == other.label for one, other in zip(full, fast, strict=True)]))
-    show(videos=len(clips), agreement=same, views=dict(sorted(Counter(answer.views for answer in fast).items())))
+    exact = Predictor(model, precision="fp32").predict(clips)
+    scores = [np.array([list(answer.probabilities.values()) for answer in answers]) for answers in (exact, full, fast)]
+    labels = [each.argmax(axis=1) for each in scores]
+    differences = np.abs(scores[0] - scores[1]).max(axis=1)
+    show(
+        path=str(predictor),
+        videos=len(clips),
+        labels_as_fp32=100 * float(np.mean(labels[0] == labels[1])),
+        median_difference=float(np.median(differences)),
+        largest_difference=float(differences.max()),
+        fast_labels_as_full=100 * float(np.mean(labels[1] == labels[2])),
+        views=dict(sorted(Counter(answer.views for answer in fast).items())),
+    )
 
 
 def main() -> None:

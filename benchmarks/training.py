@@ -25,7 +25,8 @@ from unite_sdk.data.dataset import Dataset, Listing
 from unite_sdk.models.build import architectures
 from unite_sdk.stages.job import Job
 from unite_sdk.stages.scoring import score_student
-from unite_sdk.training.device import can_compile
+from unite_sdk.stages.selftrain import round_starts
+from unite_sdk.training.device import arithmetic, can_compile
 from unite_sdk.training.estimate import matrix_rate, stage_flops
 from unite_sdk.training.loop import train
 
@@ -35,7 +36,8 @@ _GPU_WARM_STEPS = 30  # stage 3 meets new batch sizes for about this long
 def our_step_seconds(job: Job, name: str, warm_steps: int, steps: int, folder: Path) -> tuple[float, float]:
     """Seconds a step, and those that the first steps took beyond that. Stage 3 is timed in its middle round."""
     stage, began, started = STAGES[name](job), now(), 0.0
-    stage.before_step(stage.steps // 2)
+    rounds = list(round_starts(job.config, len(job.data.target)))
+    stage.before_step(rounds[len(rounds) // 2])
 
     def start_the_clock(step: int) -> None:
         nonlocal started
@@ -79,13 +81,20 @@ def compare(adapter: Adapter, run_videos: int, steps: int, folder: Path) -> dict
     authors = Authors(
         Job.prepare(config, data, device, folder / "checkpoints"), [video.path for video in listing.target]
     )
-    for name, row in stages.items():
-        row["baseline_clips_per_s"] = authors.clips_per_second(name, warm_steps, steps)
-        row["speedup"] = row["clips_per_s"] / row["baseline_clips_per_s"]
-    ours, theirs = (
-        sum(row["clips"] / row[rate] for row in stages.values()) for rate in ("clips_per_s", "baseline_clips_per_s")
-    )
-    return {"stages": stages, "projected_run": {"seconds": ours, "baseline_seconds": theirs, "speedup": theirs / ours}}
+    baselines = {"baseline": False}
+    if not on_gpu and arithmetic(device) == torch.bfloat16:
+        baselines["baseline_in_bf16"] = True
+
+    def projected(rate: str) -> float:
+        return sum(row["clips"] / row[rate] for row in stages.values())
+
+    run = {"seconds": projected("clips_per_s")}
+    for baseline, in_bf16 in baselines.items():
+        for name, row in stages.items():
+            row[f"{baseline}_clips_per_s"] = authors.clips_per_second(name, warm_steps, steps, in_bf16)
+            row[f"speedup_over_{baseline}"] = row["clips_per_s"] / row[f"{baseline}_clips_per_s"]
+        run[f"speedup_over_{baseline}"] = projected(f"{baseline}_clips_per_s") / run["seconds"]
+    return {"stages": stages, "projected_run": run}
 
 
 def main() -> None:
@@ -112,7 +121,7 @@ def main() -> None:
         result = (
             {"seconds": seconds(adapter.fit)}
             if arguments.whole
-            else compare(adapter, run_videos, 5 if is_quick else 24, folder)
+            else compare(adapter, run_videos, 8 if is_quick else 24, folder)
         )
     print(json.dumps(result, indent=None if arguments.json else 2))
 

@@ -5,7 +5,8 @@ RUN apt-get update && apt-get install -y --no-install-recommends python3-venv &&
 COPY unite_sdk /src/unite_sdk
 COPY export /src/export
 # hadolint ignore=DL3013
-RUN python3 -m venv /opt/unite && /opt/unite/bin/pip install --no-cache-dir "/src/export[tensorrt]" \
+RUN python3 -m venv /opt/unite && /opt/unite/bin/pip install --no-cache-dir "/src/export[handcentric,tensorrt]" \
+    && /opt/unite/bin/pip uninstall --yes onnxruntime && /opt/unite/bin/pip install --no-cache-dir onnxruntime-gpu \
     && useradd --create-home --uid 10001 unite
 USER 10001
 EXPOSE 8000

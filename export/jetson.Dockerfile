@@ -6,7 +6,7 @@ COPY unite_sdk /src/unite_sdk
 COPY export /src/export
 # The system's packages bring JetPack's own TensorRT.
 # hadolint ignore=DL3013
-RUN python3 -m venv --system-site-packages /opt/unite && /opt/unite/bin/pip install --no-cache-dir /src/export \
+RUN python3 -m venv --system-site-packages /opt/unite && /opt/unite/bin/pip install --no-cache-dir "/src/export[handcentric]" \
     && useradd --create-home --uid 10001 --groups video unite
 USER 10001
 EXPOSE 8000

@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import pytest
 import torch
@@ -16,6 +17,7 @@ from unite_sdk.data.cache import FrameCache
 from unite_sdk.data.dataset import Dataset, Listing
 from unite_sdk.overrides import resolve_config
 from unite_sdk.stages.job import Job
+from unite_sdk.training.device import training_precision
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -110,7 +112,9 @@ def unite(monkeypatch, capsys):
 def make_job(tmp_path_factory, domains, tiny_clip):
     def make(changes=None, preset="cpu", device="cpu"):
         config = resolve_config(preset, False, tiny.settings(tiny_clip), changes or {})
+        stack.enter_context(training_precision("fp32" if device == "cpu" else "auto"))
         data = Dataset(Listing.find(domains / "source", domains / "target"), FrameCache(**config.cache.model_dump()))
         return Job.prepare(config, data, torch.device(device), tmp_path_factory.mktemp("checkpoints"))
 
-    return make
+    with ExitStack() as stack:
+        yield make

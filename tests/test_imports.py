@@ -20,7 +20,7 @@ def imports_of(folder, pattern="*.py"):
     [
         ("video", {"datasets", "errors", "progress", "video"}),
         ("datasets", {"datasets", "errors", "progress", "video"}),
-        ("runtime", {"datasets", "encode", "errors", "files", "progress", "runtime", "video"}),
+        ("runtime", {"datasets", "encode", "errors", "files", "progress", "runs", "runtime", "telemetry", "video"}),
         ("serve", {"errors", "progress", "runtime", "serve", "video"}),
     ],
 )

@@ -57,6 +57,7 @@ def settings(teacher):
     return {
         "teacher": teacher,
         "describe_classes": False,
+        "precision": "fp32",  # so that every CPU trains the same model
         "student": {"size": 32, "frames": 4},
         "cache.short_side": 48,
         "distill": {"steps": 4, "batch": 4},
@@ -69,6 +70,7 @@ def hand_settings():
     return {
         "backbone": "test_resnet",
         "pretrained": False,
+        "precision": "fp32",
         "frames": 3,
         "size": 48,
         "tsm": {"steps": 30, "segments": 2, "lr": 3e-3},

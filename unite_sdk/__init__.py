@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from unite_sdk import telemetry
 from unite_sdk.errors import UniteError
 
 if TYPE_CHECKING:
@@ -12,7 +13,9 @@ if TYPE_CHECKING:
     from unite_sdk.run import Run
     from unite_sdk.runtime.predictor import Predictor
 
-__version__ = "0.3.0"
+telemetry.opt_out()
+
+__version__ = "0.4.0.dev0"
 __all__ = ["Adapter", "HandCentricAdapter", "Predictor", "Run", "UniteError", "inspect"]
 
 # Loaded on demand: `unite --help` must be instant, and `Predictor` must work without PyTorch.

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from unite_sdk.data.dataset import Dataset, Listing
 from unite_sdk.errors import UniteError, UsageError
 from unite_sdk.export.checks import spread_over_classes
 from unite_sdk.export.folder import save_model
-from unite_sdk.export.graphs import GraphExporter
+from unite_sdk.export.graphs import GraphExporter, attempt_export
 from unite_sdk.failures import explained_failures
 from unite_sdk.models.build import architectures
 from unite_sdk.models.prompts import class_prompts
@@ -25,7 +26,7 @@ from unite_sdk.progress import duration, say
 from unite_sdk.report.accuracy import LabelledCheck
 from unite_sdk.report.build import write_report
 from unite_sdk.run import CHECKPOINTS, Run
-from unite_sdk.runtime.backends import default_precision
+from unite_sdk.runs.inputs import Places
 from unite_sdk.runtime.manifest import ModelFolder
 from unite_sdk.stages.distill import Distill
 from unite_sdk.stages.finetune import Finetune
@@ -33,7 +34,7 @@ from unite_sdk.stages.job import Job
 from unite_sdk.stages.selection import Selection, select
 from unite_sdk.stages.selftrain import SelfTrain, expected_shares, round_starts
 from unite_sdk.training import team
-from unite_sdk.training.device import can_compile, device_name, torch_device
+from unite_sdk.training.device import can_compile, device_name, torch_device, training_precision
 from unite_sdk.training.estimate import estimate_seconds, forward_flops
 from unite_sdk.training.launch import launch
 from unite_sdk.training.stage import Stage
@@ -52,7 +53,7 @@ class Adapter:
 
     def __init__(
         self,
-        source: StrPath,
+        source: StrPath | Sequence[StrPath],
         target: StrPath,
         out: StrPath = "runs/adapt",
         *,
@@ -68,7 +69,12 @@ class Adapter:
         seed: int | None = None,
         background: str | None = None,
     ) -> None:
-        self.source, self.target, self.out = (Path(path).expanduser() for path in (source, target, out))
+        self.target, self.out = Path(target).expanduser(), Path(out).expanduser()
+        self.source: Path | list[Path] = (
+            Path(source).expanduser()
+            if isinstance(source, str | PathLike)
+            else [Path(each).expanduser() for each in source]
+        )
         self.eval, self.classes = eval, classes
         self.device, self.gpus = torch_device(device), gpus
         if gpus < 1 or (gpus > 1 and ":" in device):
@@ -91,7 +97,7 @@ class Adapter:
         if self.gpus > 1 and not team.is_launched():
             launch(self.fit, self.gpus)
             return run
-        with explained_failures():
+        with explained_failures(), training_precision(config.precision):
             listing = Listing.find(self.source, self.target, self.classes)
             labelled = LabelledCheck(self.eval, listing) if self.eval else None
             self._check_class_names(listing)
@@ -99,7 +105,7 @@ class Adapter:
                 with team.joined(self.device) as device:
                     data = self._read(listing)
                     if run.is_finished:
-                        say(f"{self.out} is already finished. To score its model, use `unite evaluate`.")
+                        run.say_finished()
                         return run
                     job = self._prepare(data, device)
                     for stage in config.stages:
@@ -107,11 +113,7 @@ class Adapter:
                     selection = self._select(job)
                 if not team.is_lead():
                     return run
-                model = self._export(job, data, selection.kept)
-                in_half = default_precision(model, str(device)) == "fp16"
-                accuracy = labelled.measure(job, selection.kept, in_half) if labelled else None
-                write_report(self.out, job, data, selection, accuracy)
-                job.snapshots.discard_except("finetune")
+                self._finish(job, selection, labelled)
         say(f"Finished in {duration(time.monotonic() - started)}.")
         return run
 
@@ -134,7 +136,7 @@ class Adapter:
             raise UniteError(" ".join(problems))
         if shared := data.duplicates():
             say(f"{len(shared)} videos appear more than once; `unite inspect` lists them.")
-        places = {"source": self.source, "target": self.target}
+        places: Places = {"source": self.source, "target": self.target}
         team.from_lead(lambda: claim.record_inputs(self.out, config, places, data.fingerprint()))
         return data
 
@@ -162,11 +164,19 @@ class Adapter:
         say(f"Keeping the model from {selection.kept}: {selection.reason}.")
         return selection
 
-    def _export(self, job: Job, data: Dataset, moment: str) -> ModelFolder:
-        job.snapshots.load(moment)
-        model = save_model(self.out / "model", job.manifest(moment), job.networks.student.state_dict())
+    def _finish(self, job: Job, selection: Selection, labelled: LabelledCheck | None) -> None:
+        kept = selection.kept
+        model = save_model(self.out / "model", job.manifest(kept), job.scorer.student_at(kept).state_dict())
+        error = attempt_export(self.out, lambda: self._export(job, model, kept))
+        accuracy = labelled.measure(job, kept, model) if labelled else None
+        write_report(self.out, job, job.data, selection, accuracy, error)
+        job.snapshots.discard_except("finetune")
+        if error:
+            raise UniteError(error)
+
+    def _export(self, job: Job, model: ModelFolder, moment: str) -> None:
         predicted = job.scorer.student(moment).probabilities.argmax(dim=1).tolist()
-        videos = spread_over_classes([cached.video for cached in data.target], predicted)
+        target = spread_over_classes([cached.video for cached in job.data.target], predicted)
+        source = [cached.video for cached in job.data.source]
         torch.cuda.empty_cache()  # ONNX Runtime needs the memory that training left reserved
-        GraphExporter(model, videos, str(job.domains.target.device), are_spread=True).export_defaults()
-        return model
+        GraphExporter(model, target, str(job.domains.target.device), are_spread=True, source=source).export_defaults()

@@ -9,6 +9,8 @@ PAPER_PROMPT = "A video of a person {}."
 StageName = Literal["distill", "finetune", "selftrain"]
 STAGES: tuple[StageName, ...] = ("distill", "finetune", "selftrain")
 PaperRule = Literal["match_or_conf", "cons", "cons_or_conf", "cons_and_conf", "match_and_cons_or_conf"]
+Precision = Literal["auto", "fp32"]
+"""Of training and scoring. `auto` is bf16 wherever the device has it."""
 Share = Annotated[float, Field(ge=0, le=1)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
 
@@ -122,6 +124,7 @@ class Config(Settings):
     checkpoint_seconds: float = Field(default=120, ge=0)
     compile: bool | None = None
     """By default, on a GPU and for a run that is long enough to repay it."""
+    precision: Precision = "auto"
     student: StudentSettings
     footage: FootageSettings = FootageSettings()
     views: ViewSettings = ViewSettings()

@@ -8,11 +8,15 @@ import tomllib
 ROOT = Path(__file__).parents[2]
 
 
-def test_the_kit_needs_what_the_sdk_needs_apart_from_training():
+def test_the_kit_and_its_extras_need_what_the_sdk_needs_apart_from_training():
     kit, sdk = (tomllib.loads((folder / "pyproject.toml").read_text())["project"] for folder in (ROOT / "export", ROOT))
-    assert kit["dependencies"] == [
-        line for line in sdk["dependencies"] if not line.endswith("; python_version >= '3.11'")
-    ]
+
+    def versions(project, lines):
+        extras = [line for name, extra in project["optional-dependencies"].items() if name != "dev" for line in extra]
+        return {line.split(";")[0].replace("onnxruntime-gpu", "onnxruntime") for line in lines + extras}
+
+    runtime = [line for line in sdk["dependencies"] if not line.endswith("; python_version >= '3.11'")]
+    assert versions(kit, kit["dependencies"]) == versions(sdk, runtime)
 
 
 def test_the_container_files_pass_the_linter():
@@ -33,6 +37,9 @@ def test_the_kit_runs_a_copied_model_in_a_clean_environment(model_copy, domains,
         return result.stdout + result.stderr
 
     assert "No module named 'torch'" in run(python, "-c", "import torch")
+    assert sum(path.stat().st_size for path in tmp_path.glob("kit/**/*") if path.is_file()) < 350e6  # less bytecode
+    assert "pip install openvino" in run(unite, "predict", "model", domains / "test", "--backend", "openvino")
+    assert run(unite, "export", "model", "--slim").startswith("model/slim\n")
     assert ": left (" in run(unite, "predict", "model", domains / "test/left/0.mp4", "--fast")
     assert "Top-1 100.0%" in run(unite, "evaluate", "model", domains / "test")
     assert " right (" in run(unite, "watch", "model", recording[0])

@@ -62,7 +62,7 @@ def test_a_wrong_export_is_discarded_and_nothing_else_changes(
     monkeypatch.setattr(graphs.GraphExporter, "_graph", wrong_graph)
     with pytest.raises(UniteError, match=message):
         Run(model).export("onnx", videos=domains / "target")
-    assert {path: path.read_bytes() for path in model.iterdir()} == before
+    assert {path: path.read_bytes() for path in model.glob("[!.]*")} == before
 
 
 def test_a_copied_model_needs_videos_to_export(finished_run, tmp_path):

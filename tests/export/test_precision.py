@@ -13,8 +13,8 @@ from unite_sdk import Predictor, Run, UniteError
 from unite_sdk.export.checks import Trial
 from unite_sdk.export.triton import write_repository
 from unite_sdk.runtime.backends import Backend
+from unite_sdk.runtime.backends.onnx import OnnxBackend
 from unite_sdk.runtime.manifest import ModelFolder
-from unite_sdk.runtime.onnx_backend import OnnxBackend
 
 
 @pytest.mark.parametrize("precision", ["fp16", "int8", "fp8"])
@@ -26,7 +26,9 @@ def test_each_precision_runs_and_reports_its_agreement(quantised, domains, preci
     assert predictor.evaluate(domains / "test").top1 == 100
     kind = {"fp16": TensorProto.FLOAT16, "int8": TensorProto.INT8, "fp8": TensorProto.FLOAT8E4M3FN}[precision]
     weights = onnx.load(quantised / f"model.{precision}.onnx").graph.initializer
-    assert sum(tensor.data_type == kind and len(tensor.dims) == 2 for tensor in weights) >= 6 * 4
+    assert (
+        sum(tensor.data_type == kind and len(tensor.dims) == 2 for tensor in weights) >= 5 * 4 + 1
+    )  # the last block's other three see only CLS tokens
 
 
 def test_norms_and_softmax_stay_in_fp32(finished_run):
@@ -71,7 +73,7 @@ def test_a_model_of_format_1_gains_the_new_graphs(domains, tmp_path):
     before = Predictor(model, device="cpu").predict(domains / "test/left/0.mp4").probabilities
     Run(model).export(videos=domains / "target", device="cpu")
     manifest = json.loads((model / "manifest.json").read_text())
-    assert (manifest["format_version"], list(manifest["references"])) == (2, ["fp32", "fp16"])
+    assert (manifest["format_version"], list(manifest["references"])) == (3, ["fp32", "fp16"])
     assert Predictor(model, device="cpu").predict(domains / "test/left/0.mp4").probabilities == pytest.approx(
         before, abs=1e-4
     )

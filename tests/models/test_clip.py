@@ -10,7 +10,7 @@ from torchvision.transforms.v2.functional import normalize
 from unite_sdk.errors import UniteError
 from unite_sdk.models.build import build_teacher
 from unite_sdk.models.clip import Clip
-from unite_sdk.models.encoder import normalise_exposure
+from unite_sdk.models.encoder import cut_patches, normalise_exposure
 from unite_sdk.models.motion import trend_maps
 from unite_sdk.models.prompts import class_prompts
 from unite_sdk.models.student import Student
@@ -92,7 +92,8 @@ def test_drop_path_grows_with_depth(clip, clips):
 
 
 def test_exposure_is_removed(clips):
-    torch.testing.assert_close(normalise_exposure(0.2 * clips + 0.05), normalise_exposure(clips))
+    patches = cut_patches(clips, 16)
+    torch.testing.assert_close(normalise_exposure(0.2 * patches + 0.05), normalise_exposure(patches))
 
 
 def test_playing_backwards_negates_the_trends_but_not_the_amount_of_change(clips):

@@ -11,9 +11,9 @@ import pytest
 from unite_sdk import Predictor, Run, UniteError
 from unite_sdk.errors import VideoError
 from unite_sdk.overrides import read_settings, resolve_config
+from unite_sdk.runtime.backends.onnx import has_cuda
 from unite_sdk.runtime.devices import choose_device
 from unite_sdk.runtime.metrics import summarise
-from unite_sdk.runtime.onnx_backend import has_cuda
 
 STORED = Path(__file__).parents[1] / "fixtures"
 
@@ -62,7 +62,7 @@ def test_predicting_needs_no_torch(finished_run, domains):
     [
         ("model.onnx", lambda content: content[:-9] + b"damaged!!", "model.onnx is damaged"),
         ("manifest.json", lambda content: content[:99], "manifest.json is damaged"),
-        ("manifest.json", lambda content: content.replace(b'_version": 2', b'_version": 3'), "Upgrade unite-sdk"),
+        ("manifest.json", lambda content: content.replace(b'_version": 3', b'_version": 4'), "Upgrade unite-sdk"),
     ],
 )
 def test_a_damaged_or_newer_model_is_refused(finished_run, tmp_path, name, change, message):

@@ -4,13 +4,14 @@ import pytest
 
 from unite_sdk import Predictor, Run, UniteError
 from unite_sdk.runtime.backends import open_backend
-from unite_sdk.runtime.manifest import PRECISIONS, ModelFolder, graph_name
+from unite_sdk.runtime.backends.providers import TENSORRT
+from unite_sdk.runtime.manifest import ModelFolder, graph_name
 from unite_sdk.runtime.tensorrt import build, store
 
 pytest.importorskip("tensorrt_rtx")
 
 
-@pytest.mark.parametrize("precision", PRECISIONS)
+@pytest.mark.parametrize("precision", TENSORRT.precisions("cuda"))
 def test_every_precision_builds_with_its_attention_fused(quantised, tmp_path, precision):
     model = ModelFolder.open(quantised)
     plan = build.build_engine(model.path / graph_name(precision), model.manifest, tmp_path / "timings")

@@ -24,7 +24,8 @@ def test_drop_path_drops_a_clips_branches_and_scales_the_others(make_job):
     draws[1, -1] = 0.4
     *_, before, after = encoder.layers(clips, path_draws=draws)
     assert [torch.equal(*pair) for pair in zip(before, after, strict=True)] == [False, True, False]
-    attended = before + 2 * encoder.last_block._attention(before, False)
+    before, after = before.flatten(1, 2), after.flatten(1, 2)
+    attended = before + 2 * encoder.last_block._attention(before, 1)
     torch.testing.assert_close(after[::2], (attended + 2 * encoder.last_block._mlp(attended))[::2])
 
 

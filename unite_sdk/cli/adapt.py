@@ -28,7 +28,7 @@ def adapt(
     from unite_sdk.overrides import parse_assignments
 
     adapter = Adapter(
-        sources[0] if len(sources) == 1 else sources,  # type: ignore[arg-type]
+        sources[0] if len(sources) == 1 else sources,
         target,
         out,
         preset=preset,

@@ -16,8 +16,10 @@ def export(
     backend: Annotated[str, Option(help="What Triton is to run: onnx or tensorrt.")] = "onnx",
     device: options.Device = "auto",
     boxes: options.Boxes = None,
+    slim: Annotated[bool, Option("--slim", help="Write a model folder with one precision and nothing else.")] = False,
 ) -> None:
     """Export and check a graph, engine or Triton repository."""
     from unite_sdk import Run
 
-    print_line(str(Run(model).export(format, out, videos, device, precision=precision, backend=backend, boxes=boxes)))
+    made = Run(model).export(format, out, videos, device, precision=precision, backend=backend, boxes=boxes, slim=slim)
+    print_line(str(made))

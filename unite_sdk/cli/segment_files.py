@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import BinaryIO
 
 from unite_sdk.cli.spreadsheet import ENCODING, Table, csv_line, is_as_written
+from unite_sdk.datasets.text import encoding_of
 from unite_sdk.errors import UniteError
 from unite_sdk.runtime.watching.timeline import Segment
 
 COLUMNS = ("source", "start", "end", "label", "confidence", "time", "error")
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # a few names are too little text to tell more of them apart
+
 _HEAD_BYTES = 256
 _TITLE_LINES = 20
 
@@ -130,14 +131,10 @@ class _Layout:
 
 def _encoding_of(content: bytes) -> str:
     """One that adds no byte-order mark."""
-    from charset_normalizer import from_bytes
-
-    match = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1).best()
-    if not match:
-        return "utf_8"
-    if match.encoding == "utf_16":
+    encoding = encoding_of(content) or "utf_8"
+    if encoding == "utf_16":
         return "utf_16_be" if content.startswith(codecs.BOM_UTF16_BE) else "utf_16_le"
-    return match.encoding
+    return encoding
 
 
 def _step_back_over(file: BinaryIO, ending: bytes) -> bool:

@@ -3,7 +3,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext
 from json import dumps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
@@ -47,7 +47,7 @@ def watch(
     require_output("--annotate", annotate, ".mp4", inputs, is_annotated)
     predictor = announced(Predictor(model, backend, device, precision=precision, fast=fast))
 
-    with closing(cast("Watch", predictor.watch(sources, window))) as watching:
+    with closing(predictor.watch(sources, window)) as watching:
         if is_live:
             has_failed = _follow(watching, json, csv)
         else:

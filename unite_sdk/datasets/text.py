@@ -14,14 +14,18 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _OTHER_ALPHABET = re.compile(r"[^\0-\x7f]{4}")  # how Cyrillic or Chinese looks when read as Windows-1252
 
 
-def decode(content: bytes) -> str | None:
+def encoding_of(content: bytes) -> str | None:
     from charset_normalizer import from_bytes  # 20 ms, which a command that reads no text should not pay
 
     matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-    if match is None or (match.encoding == "cp1252" and _OTHER_ALPHABET.search(str(match))):
+    return min((match.encoding for match in matches), key=_ENCODINGS.index, default=None)
+
+
+def decode(content: bytes) -> str | None:
+    if not (encoding := encoding_of(content)):
         return None
-    return str(match)
+    text = content.decode(encoding).removeprefix("\ufeff")
+    return None if encoding == "cp1252" and _OTHER_ALPHABET.search(text) else text
 
 
 def read_text(path: Path) -> str:

@@ -1,5 +1,6 @@
 """Compare an export with the FP32 model on real videos. Noise would hide a broken graph."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -8,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from unite_sdk.errors import UniteError
+from unite_sdk.errors import UniteError, VideoError
 from unite_sdk.progress import track
 from unite_sdk.runtime.backends import Backend
 from unite_sdk.runtime.batching import Batcher
@@ -22,13 +23,19 @@ from unite_sdk.video.workers import map_ahead
 
 Item = TypeVar("Item")
 
-CHECK_VIDEOS = {"fp32": 16, "fp16": 16, "int8": 48, "fp8": 48}
+CHECK_VIDEOS = {"fp32": 16, "fp16": 16, "bf16": 100, "int8": 100, "fp8": 48}
 CHECK_VIEWS = 3
 EARLY_EXIT_VIDEOS = {"cpu": 64, "cuda": 512}
 TOLERANCE = 1e-3
-_CANDIDATES = 128
+_CANDIDATES = 164
 _MIN_AGREEMENT = 90
 _CLEAR_FALL = 0.2  # a label that changes with less was nearly a tie
+
+# What it takes for a CPU to use a precision unasked.
+MATCH_VIDEOS = 50
+_MATCH_AGREEMENT = 99
+_MATCH_DIFFERENCE = 0.05  # a fifth of the range that `watch`'s thresholds are chosen from
+_MATCH_CLASS_SHARE, _MATCH_CLASSES = 0.8, 25
 
 
 def spread_over_classes(videos: Sequence[Item], predicted: Sequence[object]) -> list[Item]:
@@ -52,35 +59,57 @@ def choose_videos(reference: Classifier, videos: Sequence[Video]) -> list[Video]
 
 @dataclass(frozen=True)
 class Trial:
-    """The most diverse views of some videos `[videos, views, ...]`, and the FP32 model's answers."""
+    """For each of some videos, its most diverse views and the FP32 model's answers to them."""
 
-    views: Pixels
-    expected: np.ndarray
+    views: Sequence[Pixels]
+    expected: Sequence[np.ndarray]
     classes: list[str]
 
     @classmethod
-    def of(cls, reference: Classifier, videos: Sequence[Video]) -> "Trial":
-        order = diverse_order(reference.manifest.sampling)[:CHECK_VIEWS]
-        views = np.stack(list(map_ahead(lambda video: reference.open(video).cut(order), videos)))
-        return cls(views, _answers(reference.run, views), reference.manifest.classes)
+    def of(cls, reference: Classifier, videos: Sequence[Video], settle_ties: bool = False) -> "Trial":
+        """With `settle_ties`, a video whose label is in doubt gets all its views, as it does in `predict`."""
+        order = diverse_order(reference.manifest.sampling)
+
+        def answer(video: Video) -> tuple[Pixels, np.ndarray] | None:
+            try:
+                views = reference.open(video)
+                pixels = views.cut(order[:CHECK_VIEWS])
+                expected = reference.run(pixels)
+                runner_up, best = np.sort(expected.mean(axis=0))[-2:]
+                if settle_ties and best - runner_up < _CLEAR_FALL and order[CHECK_VIEWS:]:
+                    pixels = views.cut(order)
+                    expected = np.concatenate([expected, reference.run(pixels[CHECK_VIEWS:])])
+            except VideoError:
+                return None
+            return pixels, expected
+
+        answers = map_ahead(answer, videos, reference.threads(CHECK_VIEWS))
+        views, expected = zip(*filter(None, track(answers, "FP32's answers", len(videos))), strict=True)
+        return cls(views, expected, reference.manifest.classes)
 
     def check(self, exported: Backend) -> ExportCheck:
-        exported(self.views[0, :1])
+        """Raises if the export is broken."""
+        views = np.concatenate(self.views)
+        exported(views[:1])
         started = time.perf_counter()
-        actual = _answers(Batcher(exported), self.views)
-        speed = self.views.shape[0] * self.views.shape[1] / (time.perf_counter() - started)
-        labels, difference = self.expected.mean(axis=1).argmax(axis=1), float(np.abs(self.expected - actual).max())
-        agrees = actual.mean(axis=1).argmax(axis=1) == labels
+        answers = Batcher(exported)(views)
+        speed = len(views) / (time.perf_counter() - started)
+        by_video = np.split(answers, np.cumsum([len(each) for each in self.views])[:-1])
+        actual = np.array([each.mean(axis=0) for each in by_video])
+        expected = np.array([each.mean(axis=0) for each in self.expected])
+        labels = expected.argmax(axis=1)
+        agrees = actual.argmax(axis=1) == labels
         check = ExportCheck(
             videos=len(labels),
             classes=len(set(labels)),
-            max_difference=difference,
+            max_difference=np.abs(np.concatenate(self.expected) - answers).max(),
+            video_difference=np.quantile(np.abs(expected - actual).max(axis=1), 0.95),
             top1_agreement=100 * agrees.mean(),
             class_agreement={self.classes[label]: 100 * agrees[labels == label].mean() for label in np.unique(labels)},
             views_per_second=speed,
             device=exported.device,
         )
-        fall = (self.expected - actual).mean(axis=1)[np.arange(len(labels)), labels]
+        fall = (expected - actual)[np.arange(len(labels)), labels]
         if fault := self._fault(check, exported, labels, ~agrees & (fall > TOLERANCE), fall):
             raise UniteError(
                 f"The {exported.precision} export failed its check on {len(labels)} videos: {fault}. "
@@ -113,5 +142,13 @@ def describe(check: ExportCheck, precision: str) -> str:
     )
 
 
-def _answers(run: Batcher, views: Pixels) -> np.ndarray:
-    return run(views.reshape(-1, *views.shape[2:])).reshape(*views.shape[:2], -1)
+def mismatch(check: ExportCheck, classes: int) -> str | None:
+    """Why this precision may not stand in for FP32 unasked, if it may not."""
+    needed = min(math.ceil(_MATCH_CLASS_SHARE * classes), _MATCH_CLASSES)
+    if check.videos < MATCH_VIDEOS or check.classes < needed:
+        return f"that takes a check on {MATCH_VIDEOS} videos in {needed} classes"
+    if check.top1_agreement < _MATCH_AGREEMENT:
+        return f"that takes {_MATCH_AGREEMENT}% of FP32's labels"
+    if check.video_difference is None or check.video_difference > _MATCH_DIFFERENCE:
+        return f"more than one video in twenty has a probability off by over {_MATCH_DIFFERENCE}"
+    return None

@@ -7,12 +7,23 @@ from unite_sdk.errors import UniteError
 from unite_sdk.export.checks import CHECK_VIDEOS, Trial, choose_videos, describe
 from unite_sdk.progress import say
 from unite_sdk.runtime.backends import open_backend
+from unite_sdk.runtime.backends.providers import TENSORRT
 from unite_sdk.runtime.classifier import Classifier
+from unite_sdk.runtime.devices import choose_device, count_gpus
 from unite_sdk.runtime.manifest import ModelFolder
 from unite_sdk.runtime.probes import views_per_second
 from unite_sdk.runtime.tensorrt.store import discard_engine
 from unite_sdk.video.boxes import VideoBoxes
 from unite_sdk.video.identity import Video
+
+
+def require_tensorrt(device: str) -> None:
+    if choose_device(device, count_gpus()) == "cpu":
+        raise UniteError(
+            "TensorRT needs a CUDA GPU, and none is in use. Copy the model folder to the device and run this there."
+        )
+    if not TENSORRT.is_installed:
+        raise UniteError(TENSORRT.not_installed)
 
 
 def export_engine(

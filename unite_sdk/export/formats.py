@@ -1,53 +1,81 @@
 """`unite export`: make what a format needs, reusing what the model folder already holds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from unite_sdk.errors import UniteError
-from unite_sdk.export.engine import export_engine
-from unite_sdk.export.folder import copy_model, require_empty
+from unite_sdk.errors import UniteError, UsageError
+from unite_sdk.export.engine import export_engine, require_tensorrt
+from unite_sdk.export.folder import copy_model, exclusively, require_empty
 from unite_sdk.export.triton import write_repository
-from unite_sdk.runtime.backends import require_tensorrt
+from unite_sdk.progress import say
 from unite_sdk.runtime.manifest import SERVED_NAME, ModelFolder, graph_name
 from unite_sdk.video.boxes import VideoBoxes
 from unite_sdk.video.identity import Video
 
 
+@dataclass(frozen=True)
+class CheckVideos:
+    target: Sequence[Video]
+    boxes: VideoBoxes | None
+    find_source: Callable[[], Sequence[Video]]
+
+
 def export(
-    model: ModelFolder,
-    format: str,
-    precision: str,
-    triton_backend: str,
-    out: Path,
-    videos: Sequence[Video],
-    boxes: VideoBoxes | None,
-    device: str,
+    model: ModelFolder, format: str, precision: str, triton_backend: str, out: Path, videos: CheckVideos, device: str
 ) -> Path:
+    manifest = model.manifest
     needs_engine = "tensorrt" in {format, triton_backend if format == "triton" else None}
+    if precision == "bf16" and format != "onnx":
+        raise UsageError(f"bf16 is for CPUs, and has no {format} export. Use fp16.")
     if needs_engine:
         require_tensorrt(device)
-    is_default = precision == "auto"
-    if is_default:
-        precision = "fp16" if needs_engine and "fp16" in model.manifest.references else "fp32"
-    has_graph = model.has(graph_name(precision)) and (precision in model.manifest.references or not needs_engine)
+    default = manifest.only_precision or ("fp16" if needs_engine and "fp16" in manifest.references else "fp32")
+    chosen = default if precision == "auto" else precision
+    has_graph = model.has(graph_name(chosen)) and (chosen in manifest.references or not needs_engine)
     needs_graph = format == "onnx" or not has_graph
-    if needs_graph and not videos:
-        raise UniteError("An export is checked on real videos, and the run's are not here. Name some with `--videos`.")
+    if needs_graph:
+        _require_videos(videos)
     if format == "triton":
         require_empty(out / SERVED_NAME)
     else:
         model = copy_model(model, out)
 
     if needs_graph:
-        from unite_sdk.export.graphs import GraphExporter  # engines and repositories do without PyTorch and onnx
+        model = _add_graphs(model, precision, videos, device)
+    if needs_engine:
+        artefact = export_engine(model, precision, videos.target, videos.boxes, device)
+    else:
+        artefact = model.verified(graph_name(chosen))
+    return write_repository(out, model.manifest, artefact) if format == "triton" else artefact
 
-        exporter = GraphExporter(model, videos, device, boxes=boxes)
-        if is_default:
+
+def export_slim(model: ModelFolder, precision: str, out: Path, videos: CheckVideos, device: str) -> Path:
+    """A model folder with one precision's graph and nothing else. By default INT8, if it can stand in for FP32."""
+    manifest = model.manifest
+    if precision == "auto":
+        precision = manifest.only_precision or ("int8" if "int8" in manifest.matches_fp32 else "fp32")
+    if not model.has(graph_name(precision)):
+        _require_videos(videos)
+        model = _add_graphs(model, precision, videos, device)
+    slim = copy_model(model, out, precision)
+    size = sum((slim.path / name).stat().st_size for name in slim.manifest.files)
+    say(f"The slim model holds {precision} alone, in {size / 1e6:.0f} MB.")
+    return slim.path
+
+
+def _require_videos(videos: CheckVideos) -> None:
+    if not videos.target:
+        raise UniteError("An export is checked on real videos, and the run's are not here. Name some with `--videos`.")
+
+
+def _add_graphs(model: ModelFolder, precision: str, videos: CheckVideos, device: str) -> ModelFolder:
+    from unite_sdk.export.graphs import GraphExporter  # all else does without PyTorch and onnx
+
+    with exclusively(model) as current:
+        exporter = GraphExporter(current, videos.target, device, boxes=videos.boxes, source=videos.find_source())
+        if precision == "auto":
             exporter.export_defaults()
         else:
             exporter.export(precision)
-    if needs_engine:
-        artefact = export_engine(model, "auto" if is_default else precision, videos, boxes, device)
-    else:
-        artefact = model.verified(graph_name(precision))
-    return write_repository(out, model.manifest, artefact) if format == "triton" else artefact
+    return current

@@ -6,11 +6,13 @@ import warnings
 
 import onnx
 import onnx_ir.passes.common
+import onnxscript.optimizer
 import torch
 
 from unite_sdk.runtime.manifest import Manifest
 
 OPSET = 18
+_ANY_SIZE = 1 << 30
 
 
 def trace(network: torch.nn.Module, manifest: Manifest) -> onnx.ModelProto:
@@ -27,9 +29,12 @@ def trace(network: torch.nn.Module, manifest: Manifest) -> onnx.ModelProto:
             input_names=["views"],
             output_names=["probabilities", "view_probabilities"],
             dynamic_shapes={"views": {0: "batch", 1: "views"}},
+            optimize=False,
             verbose=False,
         )
     assert program is not None
+    # By default, only small constants are folded. The patch embedding's weights are rearranged too.
+    onnxscript.optimizer.optimize(program.model, input_size_limit=_ANY_SIZE, output_size_limit=_ANY_SIZE)
     # The exporter's notes hold stack traces, and with them this machine's paths.
     onnx_ir.passes.common.ClearMetadataAndDocStringPass()(program.model)
     program.model.metadata_props["classes"] = json.dumps(manifest.classes)

@@ -1,10 +1,11 @@
 """Write a model repository for NVIDIA Triton."""
 
 import shutil
+import tempfile
 from pathlib import Path
 
 from unite_sdk.export.folder import require_empty
-from unite_sdk.files import replacing, write_text
+from unite_sdk.files import PARTIAL_SUFFIX, replacing, write_text
 from unite_sdk.runtime.manifest import SERVED_NAME, Manifest
 from unite_sdk.runtime.tensorrt.build import videos_per_batch
 
@@ -20,9 +21,17 @@ dynamic_batching {{ max_queue_delay_microseconds: 1000 }}
 
 
 def write_repository(root: Path, manifest: Manifest, artefact: Path) -> Path:
-    """`artefact` is an ONNX graph or a TensorRT engine. The config goes last, so Triton never loads half a model."""
+    """`artefact` is an ONNX graph or a TensorRT engine. The model appears whole or not at all."""
     home = root / SERVED_NAME
     require_empty(home)
+    root.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(PARTIAL_SUFFIX, dir=root) as scratch:
+        _write_model(staged := Path(scratch) / SERVED_NAME, manifest, artefact)
+        staged.replace(home)
+    return root
+
+
+def _write_model(home: Path, manifest: Manifest, artefact: Path) -> None:
     with replacing(home / "1" / f"model{artefact.suffix}") as scratch:
         shutil.copyfile(artefact, scratch)
     write_text(home / "labels.txt", "".join(" ".join(name.split()) + "\n" for name in manifest.classes))
@@ -34,4 +43,3 @@ def write_repository(root: Path, manifest: Manifest, artefact: Path) -> Path:
         classes=len(manifest.classes),
     )
     write_text(home / "config.pbtxt", config)
-    return root

@@ -13,7 +13,7 @@ from unite_sdk import claim
 from unite_sdk.errors import UniteError, UsageError
 from unite_sdk.export.checks import spread_over_classes
 from unite_sdk.export.folder import save_model
-from unite_sdk.export.graphs import GraphExporter
+from unite_sdk.export.graphs import GraphExporter, attempt_export
 from unite_sdk.failures import explained_failures
 from unite_sdk.files import write_text
 from unite_sdk.handcentric.clips import Clips, SnippetCache
@@ -30,7 +30,7 @@ from unite_sdk.progress import say
 from unite_sdk.report.verdict import verdict
 from unite_sdk.run import CHECKPOINTS, REPORT, Run
 from unite_sdk.runtime.manifest import Manifest
-from unite_sdk.training.device import torch_device
+from unite_sdk.training.device import torch_device, training_precision
 from unite_sdk.video.actions import find_actions
 from unite_sdk.video.boxes import read_picture_boxes, read_video_boxes
 from unite_sdk.video.discovery import StrPath
@@ -78,13 +78,13 @@ class HandCentricAdapter:
         chosen = STEPS if steps is None else steps.replace(" ", "").split(",") if isinstance(steps, str) else steps
         if unknown := set(chosen) - set(STEPS):
             raise UsageError(f"Unknown step {unknown.pop()!r}. Use {', '.join(STEPS)}.")
-        with explained_failures(), torch.random.fork_rng(devices=[]):
+        with explained_failures(), training_precision(self.config.precision), torch.random.fork_rng(devices=[]):
             self._find()
             with claim.locked(self.out):
                 claim.require_same_settings(self.out, self.config)
                 self._read()
                 if Run(self.out).is_finished:
-                    say(f"{self.out} is already finished. To score its model, use `unite evaluate`.")
+                    Run(self.out).say_finished()
                 self._run(chosen)
         return Run(self.out)
 
@@ -156,12 +156,13 @@ class HandCentricAdapter:
             scores = job.classify(ensemble, self._features("test"))
             write_submission(self.out / "test.json", self._sets["test"].names, scores, self._vocabulary.classes)
         if "export" in steps and not Run(self.out).is_finished:
-            if self._clips:
-                self._export(ensemble, job.classify(ensemble, target).argmax(axis=1))
+            error = self._export(ensemble, job.classify(ensemble, target).argmax(axis=1)) if self._clips else None
             compared = (
                 {"source_only": job.align(source, labels, target, False), "adapted": ensemble} if self.eval else {}
             )
-            self._write_report(compared)
+            self._write_report(compared, error)
+            if error:
+                raise UniteError(error)
 
     def _features(self, name: str) -> Tensor:
         if self.features:
@@ -170,7 +171,7 @@ class HandCentricAdapter:
             return self._job.features(self._clips[name], name)
         return self._job.extract(self._clips[name], f"Features of the {name} set")
 
-    def _export(self, ensemble: Ensemble, predicted: np.ndarray) -> None:
+    def _export(self, ensemble: Ensemble, predicted: np.ndarray) -> str | None:
         job, target = self._job, self._clips["target"]
         manifest = Manifest(
             classes=self._vocabulary.classes,
@@ -182,12 +183,14 @@ class HandCentricAdapter:
         )
         model = save_model(self.out / "model", manifest, System(job.extractor, ensemble).state_dict())
         videos = spread_over_classes([cached.video for cached in target.videos], predicted.tolist())
-        GraphExporter(model, videos, str(self.device), are_spread=True, boxes=self._boxes).export_defaults()
+        exporter = GraphExporter(model, videos, str(self.device), are_spread=True, boxes=self._boxes)
+        return attempt_export(self.out, exporter.export_defaults)
 
-    def _write_report(self, compared: dict[str, Ensemble]) -> None:
+    def _write_report(self, compared: dict[str, Ensemble], export_error: str | None) -> None:
         """It goes last, because it marks the run as finished."""
         classes, report = self._vocabulary.classes, dict[str, Any](preset=self.config.preset, verdict=verdict(None))
         report |= {"classes": classes, "regions": None if self.features else self._job.blueprint.regions}
+        report["export_error"] = export_error
         if compared:
             features, truth = self._features("eval"), self._labels["eval"].numpy()
             scores = {name: self._job.classify(ensemble, features) for name, ensemble in compared.items()}

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from unite_sdk.config import Rate, Settings
+from unite_sdk.config import Precision, Rate, Settings
 from unite_sdk.video.snippets import FlowMethod
 
 
@@ -76,6 +76,7 @@ class HandConfig(Settings):
     """What to take from the organisers' feature files, and in which order."""
     budget_gb: NonNegativeFloat = 50
     checkpoint_seconds: NonNegativeFloat = 120
+    precision: Precision = "auto"
     tsm: TsmSettings
     detector: DetectorSettings
     ta3n: Ta3nSettings

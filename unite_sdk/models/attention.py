@@ -8,8 +8,7 @@ _MAX_UNFUSED_TOKENS = 512  # beyond this, the attention matrices would take more
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
-    # `export/attention.py` spells the node out for the portable graph. PyTorch 2.11 takes compiling for exporting.
-    if torch.compiler.is_exporting() and not torch.compiler.is_dynamo_compiling():
+    if is_tracing():  # `export/attention.py` spells the node out for the portable graph
         inputs, name = (query, key, value), "com.microsoft::MultiHeadAttention"
         return torch.onnx.ops.symbolic(
             name, inputs, {"num_heads": heads}, dtype=query.dtype, shape=query.shape, version=1
@@ -25,3 +24,8 @@ def attend(query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
 
 def split_heads(tokens: Tensor, heads: int) -> Tensor:
     return tokens.unflatten(2, (heads, -1)).transpose(1, 2)
+
+
+def is_tracing() -> bool:
+    """For ONNX. PyTorch 2.11 takes compiling for exporting."""
+    return torch.compiler.is_exporting() and not torch.compiler.is_dynamo_compiling()

@@ -8,11 +8,12 @@ import torch
 from torch import Tensor, nn
 
 from unite_sdk.errors import UniteError
-from unite_sdk.models.encoder import Encoder
+from unite_sdk.models.encoder import Encoder, narrow_weights
 from unite_sdk.models.storage import load_student
 from unite_sdk.models.student import ViewAverage
 from unite_sdk.progress import say
-from unite_sdk.runtime.backends import Backend, Probabilities, batch_size
+from unite_sdk.runtime.backends.base import Backend, Probabilities
+from unite_sdk.runtime.backends.providers import TORCH
 from unite_sdk.runtime.manifest import Manifest, ModelFolder
 from unite_sdk.runtime.probes import probe_views, reproduces
 from unite_sdk.training.device import can_compile, torch_device
@@ -23,15 +24,27 @@ _GRAPH_SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 36, 48, 72)
 
 
 class TorchBackend(Backend):
-    name = "torch"
+    name = TORCH.name
 
     def __init__(self, network: nn.Module, manifest: Manifest) -> None:
         self._network, self.device = network, str(next(network.parameters()).device)
-        self.batch = batch_size(manifest, self.device)
+        self.batch = TORCH.batch_size(manifest, self.device)
 
     @torch.inference_mode()
     def __call__(self, views: Pixels) -> Probabilities:
-        return self._network(torch.from_numpy(views).to(self.device)[None])[1][0].cpu().numpy()
+        return self._network(torch.from_numpy(views).to(self.device)[None])[1][0].float().cpu().numpy()
+
+
+class Bf16Backend(TorchBackend):
+    precision = "bf16"
+
+    def __init__(self, network: nn.Module, manifest: Manifest) -> None:
+        super().__init__(network, manifest)
+        narrow_weights(network, torch.bfloat16)
+
+    def __call__(self, views: Pixels) -> Probabilities:
+        with torch.autocast("cpu", torch.bfloat16):
+            return super().__call__(views)
 
 
 class HalfBackend(TorchBackend):
@@ -44,9 +57,7 @@ class HalfBackend(TorchBackend):
         super().__init__(network, manifest)
         self._manifest, self._computing, self._upload = manifest, threading.Lock(), torch.cuda.Stream(self.device)
         self._encoders = [module for module in network.modules() if isinstance(module, Encoder)]
-        for layer in (layer for encoder in self._encoders for layer in encoder.modules()):
-            if isinstance(layer, nn.Linear):
-                layer.half()  # once, instead of by autocast in every pass
+        narrow_weights(network, torch.float16)
         self._input = torch.zeros(self.batch, *manifest.view_shape, dtype=torch.uint8, device=self.device)
         self._sizes = [size for size in _GRAPH_SIZES if size < self.batch] + [self.batch]
         self._graphs: dict[int, tuple[torch.cuda.CUDAGraph, Tensor]] = {}
@@ -108,8 +119,12 @@ def load_network(model: ModelFolder) -> nn.Module:
     return ViewAverage(load_student(model)).eval()
 
 
+def run_network(network: nn.Module, manifest: Manifest, precision: str) -> TorchBackend:
+    """Below FP32, the network's weights are rounded in place."""
+    return {"fp32": TorchBackend, "bf16": Bf16Backend, "fp16": HalfBackend}[precision](network, manifest)
+
+
 def open_model(model: ModelFolder, device: str, precision: str) -> TorchBackend:
-    if precision != "fp32" and (device == "cpu" or model.manifest.snippets):
-        raise UniteError(f"The torch back end runs {precision} only for UNITE on a GPU. Use `--precision fp32`.")
-    network = load_network(model).to(torch_device(device))
-    return (TorchBackend if precision == "fp32" else HalfBackend)(network, model.manifest)
+    if precision != "fp32" and model.manifest.snippets:
+        raise UniteError(f"The torch back end runs {precision} only for UNITE. Use `--precision fp32`.")
+    return run_network(load_network(model).to(torch_device(device)), model.manifest, precision)

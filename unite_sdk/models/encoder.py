@@ -17,7 +17,7 @@ from pydantic import BaseModel, ConfigDict
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from unite_sdk.models.attention import attend, split_heads
+from unite_sdk.models.attention import attend, is_tracing, split_heads
 
 Form = Literal["clip", "umt"]
 
@@ -64,7 +64,7 @@ class Encoder(nn.Module):
         self.drop_path = 0.0
         self.recompute = False
         """Keep only each block's input for the backward pass: a third more arithmetic, in far less memory."""
-        self.patch_embed = nn.Linear(3 * shape.patch**2, shape.width, bias=shape.form == "umt")
+        self.patch_embed = PatchEmbedding(3 * shape.patch**2, shape.width, bias=shape.form == "umt")
         self.blocks = nn.ModuleList(Block(shape) for _ in range(shape.depth))
         # Constants name their device because networks are built on `meta`, to skip random initialisation.
         for name, values in zip(("mean", "std"), _STATISTICS[statistics or shape.form], strict=True):
@@ -96,11 +96,13 @@ class Encoder(nn.Module):
     ) -> Iterator[Tensor]:
         """Each block's output in turn."""
         tokens = self._embed(clips, visible)
+        frames, per_frame = tokens.shape[1:3]
+        tokens = tokens.flatten(1, 2)  # runtimes fuse more into a product with three axes
         for block, paths in zip(self.blocks, self._paths(path_draws), strict=True):
-            arguments = tokens, paths, cls_only and block is self.last_block
+            arguments = tokens, paths, per_frame if cls_only and block is self.last_block else 1
             recomputes = self.recompute and torch.is_grad_enabled()
             tokens = checkpoint(block, *arguments, use_reentrant=False) if recomputes else block(*arguments)
-            yield tokens
+            yield tokens.unflatten(1, (frames, -1))
 
     def compile_blocks(self) -> None:
         """One graph serves every block and shape, so this starts far sooner than compiling the whole network.
@@ -129,13 +131,18 @@ class Encoder(nn.Module):
             patches = normalise_exposure(patches)
         if visible is not None:
             patches = select_patches(patches, visible)
-        # The weights are stored as a convolution's are, colour by colour.
-        weight = self.patch_embed.weight.unflatten(1, (3, -1)).mT.flatten(1)
-        tokens = F.linear((patches - self.mean) / self.std, weight, self.patch_embed.bias) + self.positions_of(visible)
+        tokens = self.patch_embed((patches - self.mean) / self.std) + self.positions_of(visible)
         if self.shape.form == "umt":
             return tokens
         tokens = torch.cat([self.cls_token.expand(*tokens.shape[:2], 1, -1), tokens], dim=2)
         return self.pre_norm(tokens + self.frame_positions)
+
+
+class PatchEmbedding(nn.Linear):
+    """Its weights are stored as a convolution's are, colour by colour. A patch has its colours interleaved."""
+
+    def forward(self, patches: Tensor) -> Tensor:
+        return F.linear(patches, self.weight.unflatten(1, (3, -1)).mT.flatten(1), self.bias)
 
 
 class Block(nn.Module):
@@ -150,11 +157,13 @@ class Block(nn.Module):
         self.fc1 = nn.Linear(shape.width, shape.mlp_width)
         self.fc2 = nn.Linear(shape.mlp_width, shape.width)
 
-    def forward(self, tokens: Tensor, paths: Tensor | None, cls_only: bool) -> Tensor:
-        def add(residual: Tensor, branch: Tensor, number: int) -> Tensor:
-            return residual + branch if paths is None else residual.addcmul(branch, paths[:, number, None, None, None])
+    def forward(self, tokens: Tensor, paths: Tensor | None, stride: int) -> Tensor:
+        """On `[B, tokens, D]`. All are attended to, but only every `stride`-th is computed and returned."""
 
-        tokens = add(tokens[:, :, :1] if cls_only else tokens, self._attention(tokens, cls_only), 0)
+        def add(residual: Tensor, branch: Tensor, number: int) -> Tensor:
+            return residual + branch if paths is None else residual.addcmul(branch, paths[:, number, None, None])
+
+        tokens = add(_every(tokens, stride), self._attention(tokens, stride), 0)
         return add(tokens, self._mlp(tokens), 1)
 
     def cls_attention(self, tokens: Tensor) -> Tensor:
@@ -166,19 +175,31 @@ class Block(nn.Module):
         scores = query @ key.transpose(2, 3) / query.shape[-1] ** 0.5
         return scores.float().softmax(dim=-1).mean(dim=1)[:, 0, 1:]
 
-    def _attention(self, tokens: Tensor, cls_only: bool) -> Tensor:
+    def _attention(self, tokens: Tensor, stride: int) -> Tensor:
         query, key, value = self.qkv(self.norm1(tokens)).chunk(3, dim=-1)
-        if cls_only:
-            query = query[:, :, :1]
-        attended = attend(query.flatten(1, 2), key.flatten(1, 2), value.flatten(1, 2), self.heads)
-        return self.proj(attended.unflatten(1, query.shape[1:3]))
+        return self.proj(attend(_every(query, stride), key, value, self.heads))
 
     def _mlp(self, tokens: Tensor) -> Tensor:
         if not self.quick_gelu:
             return self.fc2(F.gelu(self.fc1(self.norm2(tokens))))
+        if is_tracing():  # runtimes know QuickGELU in this form, and fuse it into the product
+            hidden = self.fc1(self.norm2(tokens))
+            return self.fc2(hidden * (_QUICK * hidden).sigmoid())
         # QuickGELU is SiLU(a x) / a. With both factors on the narrow side, the wide tensor is passed over once.
         hidden = F.silu(F.linear(_QUICK * self.norm2(tokens), self.fc1.weight, _QUICK * self.fc1.bias))
         return F.linear(hidden, self.fc2.weight, _QUICK * self.fc2.bias) / _QUICK
+
+
+def narrow_weights(network: nn.Module, dtype: torch.dtype) -> None:
+    """For a network that only predicts: round its encoders' matrices once, where autocast would in every pass."""
+    for encoder in (module for module in network.modules() if isinstance(module, Encoder)):
+        for layer in encoder.modules():
+            if isinstance(layer, nn.Linear):
+                layer.to(dtype)
+
+
+def _every(tokens: Tensor, stride: int) -> Tensor:
+    return tokens if stride == 1 else tokens[:, ::stride]
 
 
 def cut_patches(clips: Tensor, patch: int) -> Tensor:

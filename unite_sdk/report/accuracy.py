@@ -2,46 +2,72 @@
 
 from copy import deepcopy
 
-from torch import nn
+import torch
 
 from unite_sdk.data.dataset import Listing
-from unite_sdk.models.backend import HalfBackend, TorchBackend
+from unite_sdk.errors import UniteError, VideoError
+from unite_sdk.models.backend import run_network
 from unite_sdk.models.student import ViewAverage
 from unite_sdk.progress import say
+from unite_sdk.runtime.backends import Backend, open_backend, plans
 from unite_sdk.runtime.classifier import Classifier
-from unite_sdk.runtime.manifest import Manifest
+from unite_sdk.runtime.manifest import Manifest, ModelFolder
 from unite_sdk.runtime.metrics import Evaluation
 from unite_sdk.stages.job import Job
+from unite_sdk.training.device import arithmetic
 from unite_sdk.video.classes import class_indices
 from unite_sdk.video.discovery import StrPath, find_labelled
-from unite_sdk.video.views import Sampling
+from unite_sdk.video.identity import Video
+from unite_sdk.video.views import Sampling, open_views
+from unite_sdk.video.workers import map_ahead
+
+_GLANCE = Sampling(frames=2, size=32, clips=1, crops=1)
 
 
 class LabelledCheck:
     def __init__(self, place: StrPath, listing: Listing) -> None:
-        """Fails now, before any long work, if the set does not fit the source's classes."""
+        """Fails now, before any long work, if the set does not fit the source's classes or cannot be read."""
         self._videos, names = find_labelled(place)
         self._labels = class_indices(names, listing.classes, listing.aliases)
+        errors = [error for error in map_ahead(_read_error, self._videos) if error]
+        if len(errors) == len(self._videos):
+            raise UniteError(f"None of the {len(errors)} videos in {place} can be read. The first: {errors[0]}")
+        for error in errors:
+            say(f"Unreadable, so it will not be scored: {error}")
         trained = {video.digest() for video in listing.source if video.path.exists()}
         if seen := sum(video.path.exists() and video.digest() in trained for video in self._videos):
             say(f"{seen} of the evaluation videos are also in the source, so their scores will flatter the model.")
 
-    def measure(self, job: Job, kept: str, in_half: bool) -> dict[str, Evaluation]:
+    def measure(self, job: Job, kept: str, model: ModelFolder) -> dict[str, Evaluation]:
         """`zero_shot`, `finetuned` if stage 2 ran, and `adapted`, all by the path that `unite evaluate` takes."""
-        manifest, networks = job.manifest(kept), job.networks
-        one_view = {"sampling": Sampling(manifest.sampling.frames, networks.baseline.size, clips=1, crops=1)}
-        zero_shot = self._score(networks.baseline, manifest.model_copy(update=one_view), "teacher", in_half)
-        results = {"zero_shot": zero_shot}
-        by_moment = {}
-        for name, moment in (("finetuned", "finetune"), ("adapted", kept)):
-            if job.snapshots.has(moment):
-                if moment not in by_moment:
-                    job.snapshots.load(moment)
-                    by_moment[moment] = self._score(networks.student, manifest, f"{name} model", in_half)
-                results[name] = by_moment[moment]
-        return results
+        manifest, teacher, device = model.manifest, job.networks.baseline, job.domains.target.device
+        asked = job.config.precision
+        if device.type == "cuda":
+            precision = plans(model, "torch", str(device), asked)[0].precision
+        else:
+            precision = "bf16" if arithmetic(device) == torch.bfloat16 else "fp32"
 
-    def _score(self, network: nn.Module, manifest: Manifest, name: str, in_half: bool) -> Evaluation:
-        average = ViewAverage(deepcopy(network))  # a copy is not compiled for training, and may lose precision
-        backend = (HalfBackend if in_half else TorchBackend)(average, manifest)
+        # On a CPU the export itself is scored. On a GPU that could mean building an engine.
+        exported = open_backend(model, "torch" if device.type == "cuda" else "auto", str(device), asked)
+        results = {"adapted": self._score(exported, manifest, "adapted model")}
+        del exported
+        if kept == "finetune":
+            results["finetuned"] = results["adapted"]
+        elif job.snapshots.has("finetune"):
+            backend = run_network(ViewAverage(job.scorer.student_at("finetune")), manifest, precision)
+            results["finetuned"] = self._score(backend, manifest, "finetuned model")
+        one_view = manifest.model_copy(update={"sampling": Sampling(manifest.sampling.frames, teacher.size, 1, 1)})
+        # A copy, since its weights get rounded.
+        backend = run_network(ViewAverage(deepcopy(teacher)), one_view, precision)
+        return results | {"zero_shot": self._score(backend, one_view, "teacher")}
+
+    def _score(self, backend: Backend, manifest: Manifest, name: str) -> Evaluation:
         return Classifier(backend, manifest).evaluate(self._videos, self._labels, title=f"Scoring the {name}")
+
+
+def _read_error(video: Video) -> VideoError | None:
+    try:
+        open_views(video, _GLANCE).whole()
+    except VideoError as error:
+        return error
+    return None

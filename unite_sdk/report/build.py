@@ -36,11 +36,16 @@ _CURVES = {
 
 
 def write_report(
-    out: Path, job: Job, data: Dataset, selection: Selection, accuracy: dict[str, Evaluation] | None
+    out: Path,
+    job: Job,
+    data: Dataset,
+    selection: Selection,
+    accuracy: dict[str, Evaluation] | None,
+    export_error: str | None,
 ) -> None:
     """`report.json` goes last, because it marks the run as finished."""
     uncertain = job.scorer.student(selection.kept).probabilities.amax(dim=1).argsort()[:_UNCERTAIN_VIDEOS].tolist()
-    report = _facts(job, data, selection, uncertain) | {"verdict": verdict(accuracy)}
+    report = _facts(job, data, selection, uncertain) | {"verdict": verdict(accuracy), "export_error": export_error}
     if accuracy:
         names = ("zero_shot", "finetuned", "adapted")
         report["accuracy"] = {name: accuracy[name].top1 if name in accuracy else None for name in names}
@@ -119,8 +124,7 @@ def _figures(out: Path, job: Job, selection: Selection, uncertain: list[int]) ->
     sample, _ = job.domains.source_sample(math.ceil(_PLOTTED_SOURCE_VIDEOS / len(job.domains.classes)))
     embeddings = {}
     for moment in dict.fromkeys([selection.candidates[0].name, selection.kept]):
-        job.snapshots.load(moment)
-        _, features = score_student(job.networks.student, sample, "Student on the source")
+        _, features = score_student(job.scorer.student_at(moment), sample, "Student on the source")
         on_target = job.scorer.student(moment).features
         embeddings[moment] = pictures.projected(features, on_target[even_positions(len(on_target), _PLOTTED_VIDEOS)])
     masked = even_positions(len(target.videos), _MASKED_VIDEOS).tolist()

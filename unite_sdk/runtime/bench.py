@@ -17,8 +17,7 @@ import numpy as np
 from unite_sdk.encode import write_video
 from unite_sdk.errors import UniteError
 from unite_sdk.progress import say
-from unite_sdk.runtime.backends import installed_backends
-from unite_sdk.runtime.devices import choose_device, count_gpus
+from unite_sdk.runtime.backends import plans
 from unite_sdk.runtime.manifest import ModelFolder
 from unite_sdk.runtime.predictor import Predictor
 from unite_sdk.runtime.watching.watcher import UNKNOWN_WINDOW_SECONDS
@@ -61,9 +60,7 @@ def bench(
     seconds: float = 5,
 ) -> list[Speed]:
     """`auto` measures every back end that is present. With no `videos`, on a generated 720p clip."""
-    ModelFolder.open(model)
-    on_gpu = choose_device(device, count_gpus()) != "cpu"
-    names = [backend] if backend != "auto" else [name for name in installed_backends() if on_gpu or name != "tensorrt"]
+    names = dict.fromkeys(plan.provider.name for plan in plans(ModelFolder.open(model), backend, device, precision))
     with tempfile.TemporaryDirectory() as folder:
         found = [video for place in videos for video in find_videos(place)][:_MAX_VIDEOS] or [_generated(Path(folder))]
         rows, speeds = [(str(video.path), video.start, video.end) for video in found], []
@@ -103,7 +100,7 @@ def _measure(predictor: Predictor, videos: list[Video], seconds: float) -> Speed
         videos_per_s=len(answers) / elapsed,
         mean_views=views / len(answers),
         peak_memory_mb=_peak_memory(),
-        gpu_memory_mb=None if predictor.device == "cpu" else _gpu_memory(predictor.device),
+        gpu_memory_mb=_gpu_memory(predictor.device) if predictor.device.startswith("cuda") else None,
         streams=None if predictor.manifest.snippets else _streams(predictor, videos[0], view_seconds),
     )
 

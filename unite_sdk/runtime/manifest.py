@@ -2,6 +2,9 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,22 +12,28 @@ from pydantic import BaseModel, Field
 
 from unite_sdk.errors import UniteError
 from unite_sdk.files import write_text
+from unite_sdk.runs.inputs import read_inputs
 from unite_sdk.video.discovery import StrPath
 from unite_sdk.video.recordings import Windowing
 from unite_sdk.video.snippets import Snippets
 from unite_sdk.video.views import Sampling
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
 WEIGHTS = "model.safetensors"
-PRECISIONS = ("fp32", "fp16", "int8", "fp8")
+REPORT = "report.json"
+"""Beside `model/` in a run. It is written last, and so marks the run as finished."""
+PRECISIONS = ("fp32", "fp16", "bf16", "int8", "fp8")
 SERVED_NAME = "unite"
 """The model's name in the Open Inference Protocol, for our server and for Triton."""
 
 
 def graph_name(precision: str, fused: bool = False) -> str:
-    """A `fused` graph has ONNX Runtime's own attention, and borrows the weights of the portable one."""
-    return f"model{'' if precision == 'fp32' else f'.{precision}'}{'.fused' if fused else ''}.onnx"
+    """A `fused` graph has ONNX Runtime's own attention, and borrows the weights of the portable one.
+
+    bf16 has no graph of its own: a runtime rounds the FP32 one as it loads it.
+    """
+    return f"model{'' if precision in ('fp32', 'bf16') else f'.{precision}'}{'.fused' if fused else ''}.onnx"
 
 
 class ExportCheck(BaseModel):
@@ -33,6 +42,9 @@ class ExportCheck(BaseModel):
     videos: int
     classes: int
     max_difference: float
+    """In one view's probabilities."""
+    video_difference: float | None = None
+    """In a video's probabilities. 95% of the videos are within it."""
     top1_agreement: float
     class_agreement: dict[str, float] = Field(default_factory=dict)
     views_per_second: float | None = None
@@ -49,7 +61,7 @@ class EarlyExit(BaseModel):
 
 
 class Manifest(BaseModel):
-    """Format 2 only added fields, all with defaults."""
+    """Formats 2 and 3 only added fields, all with defaults."""
 
     format_version: int = FORMAT_VERSION
     classes: list[str] = Field(min_length=2)
@@ -69,6 +81,11 @@ class Manifest(BaseModel):
     files: dict[str, str] = Field(default_factory=dict)
     """SHA-256 by file name."""
     checks: dict[str, ExportCheck] = Field(default_factory=dict)
+    """By file name, or under `bf16`."""
+    matches_fp32: list[str] = Field(default_factory=list)
+    """The precisions that came so close to FP32 that a CPU may use them unasked."""
+    only_precision: str | None = None
+    """Set in a slim folder, which holds nothing but this precision's graph."""
     references: dict[str, list[list[float]]] = Field(default_factory=dict)
     """By precision, the answers that an engine must reproduce for the generated probe views."""
 
@@ -90,11 +107,10 @@ class ModelFolder:
         """`place` is a run folder or its `model/` folder."""
         root = Path(place).expanduser()
         path = next((folder for folder in (root, root / "model") if (folder / MANIFEST).is_file()), None)
+        if path != root and read_inputs(root) and not (root / REPORT).exists():
+            raise UniteError(f"{root} is an unfinished run. Repeat its `adapt` command to finish it.")
         if path is None:
-            raise UniteError(
-                f"{root} holds no model. Name a run folder or its model/ folder; "
-                "an unfinished run continues when its `unite adapt` command is repeated."
-            )
+            raise UniteError(f"{root} holds no model. Name a run folder or its model/ folder.")
         try:
             content = json.loads((path / MANIFEST).read_bytes())
             if content["format_version"] > FORMAT_VERSION:
@@ -109,25 +125,45 @@ class ModelFolder:
     def has(self, name: str) -> bool:
         return name in self.manifest.files and (self.path / name).is_file()
 
+    def lacks(self, name: str) -> str:
+        """What to say when the file is needed and is not here."""
+        if name in self.manifest.files or (name == WEIGHTS and not self.manifest.only_precision):
+            return f"{self.path} has no {name}. {_remedy(name)}"
+        if only := self.manifest.only_precision:
+            return f"{self.path} is a slim model, which holds only its {only} graph. Use the full model for this."
+        precision = next(each for each in PRECISIONS if graph_name(each) == name)
+        return f"{self.path} has no {precision} graph. Make one with `unite export --precision {precision}`."
+
     def verified(self, name: str) -> Path:
         """The path of a file whose content is what the manifest recorded."""
-        remedy = "Copy the model folder again" + (", or run `unite export`." if name != WEIGHTS else ".")
         if not self.has(name):
-            raise UniteError(f"{self.path} has no {name}. {remedy}")
+            raise UniteError(self.lacks(name))
         if sha256(self.path / name) != self.manifest.files[name]:
-            raise UniteError(f"{self.path / name} is damaged: its hash is not the manifest's. {remedy}")
+            raise UniteError(f"{self.path / name} is damaged: its hash is not the manifest's. {_remedy(name)}")
         return self.path / name
 
-    def record(self, name: str, check: ExportCheck | None = None) -> None:
-        """Enter a file that is now in the folder."""
-        self.manifest.files[name] = sha256(self.path / name)
-        if check:
-            self.manifest.checks[name] = check
+    @contextmanager
+    def verifying(self, name: str) -> Iterator[Path]:
+        """As `verified`, but the block loads the file meanwhile."""
+        with ThreadPoolExecutor(1) as pool:
+            hashing = pool.submit(self.verified, name)
+            try:
+                yield self.path / name
+            finally:
+                hashing.result()  # a damaged file is the better explanation of any failure in the block
+
+    def record(self, *names: str) -> None:
+        """Enter files that are now in the folder."""
+        self.manifest.files |= {name: sha256(self.path / name) for name in names}
         self.save()
 
     def save(self) -> None:
         self.manifest.format_version = FORMAT_VERSION
         write_text(self.path / MANIFEST, self.manifest.model_dump_json(indent=2) + "\n")
+
+
+def _remedy(name: str) -> str:
+    return "Copy the model folder again." if name == WEIGHTS else "Copy the model folder again, or run `unite export`."
 
 
 def sha256(path: Path) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from importlib.util import find_spec
 from itertools import chain
 from os import PathLike, fspath
 from pathlib import Path
@@ -18,8 +19,7 @@ from unite_sdk.runtime.manifest import ModelFolder
 from unite_sdk.runtime.metrics import ActionEvaluation, Evaluation, summarise_actions
 from unite_sdk.runtime.probes import probe
 from unite_sdk.runtime.watching.events import Event, EventEvaluation, collect, score_events
-from unite_sdk.runtime.watching.timeline import Segment
-from unite_sdk.runtime.watching.watcher import Watcher
+from unite_sdk.runtime.watching.watcher import Watch, Watcher
 from unite_sdk.video.actions import action_indices, find_actions
 from unite_sdk.video.boxes import read_video_boxes
 from unite_sdk.video.classes import class_indices
@@ -51,6 +51,8 @@ class Predictor:
         if bool(boxes) != getattr(self.manifest.snippets, "given_boxes", False):
             need = "takes no `--boxes`" if boxes else "was trained on hand boxes from a file: pass yours with `--boxes`"
             raise UsageError(f"This model {need}.")
+        if getattr(self.manifest.snippets, "flow", None) in {"dis", "tvl1"} and not find_spec("cv2"):
+            raise UniteError("This model computes optical flow. Use `pip install opencv-contrib-python-headless`.")
         self._frames = frames
         start_helper()
         engine = open_backend(folder, backend, device, precision)
@@ -115,7 +117,7 @@ class Predictor:
         sources: StrPath | int | Iterable[StrPath | int] | Mapping[str, StrPath | int],
         window: float | None = None,
         fast: bool | None = None,
-    ) -> Iterator[Segment]:
+    ) -> Watch:
         """Actions over time in files, streams or cameras, which a mapping names. `window` is in seconds."""
         given = [sources] if isinstance(sources, str | PathLike | int) else sources
         named = given.items() if isinstance(given, Mapping) else [(None, place) for place in given]

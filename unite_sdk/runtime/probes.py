@@ -11,7 +11,7 @@ from unite_sdk.video.pixels import Pixels
 
 _COUNT = 4
 # In log probability, which still shows an error where one class has nearly all of the probability.
-_TOLERANCE = {"fp32": 0.1, "fp16": 0.5, "int8": 2.0, "fp8": 2.0}
+_TOLERANCE = {"fp32": 0.1, "fp16": 0.5, "bf16": 0.5, "int8": 2.0, "fp8": 2.0}
 
 
 def probe_views(manifest: Manifest) -> Pixels:

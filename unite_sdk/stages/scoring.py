@@ -8,13 +8,15 @@ import torch
 from torch import Tensor
 
 from unite_sdk.data.loader import Loader
+from unite_sdk.errors import UniteError
 from unite_sdk.models.build import Networks
+from unite_sdk.models.encoder import narrow_weights
 from unite_sdk.models.storage import load_tensors, save_tensors
 from unite_sdk.models.student import Student
 from unite_sdk.models.teacher import Teacher
 from unite_sdk.stages.domains import Domains
 from unite_sdk.training import team
-from unite_sdk.training.device import autocast
+from unite_sdk.training.device import arithmetic, autocast
 from unite_sdk.training.snapshots import Snapshots
 
 
@@ -47,18 +49,27 @@ class Scorer:
         )
 
     def student(self, moment: str) -> StudentScores:
-        """The scores kept for `moment`. The first call scores the student as it is now, and keeps its weights."""
+        """Of the weights that were saved at `moment`."""
         return StudentScores(**self._kept(moment, lambda: self._score_student(moment)))
 
+    def student_at(self, moment: str) -> Student:
+        """A network of its own, so that the one in training stays as it is."""
+        if not self._snapshots.has(moment):
+            raise UniteError(
+                f"{self._snapshots.path(moment)} is missing. To train that stage again, delete the files beside it "
+                "whose names start with `selftrain`, and repeat the command."
+            )
+        student = Student(self._networks.student.shape, len(self._domains.classes))
+        return student.start_from(load_tensors(self._snapshots.path(moment))).to(self._domains.target.device)
+
     def _score_student(self, moment: str) -> StudentScores:
-        student, domains = self._networks.student, self._domains
+        student, domains = self.student_at(moment), self._domains
+        narrow_weights(student, arithmetic(domains.target.device))
         on_target = score_student(student, domains.target, "Student on the target")
         correct = torch.zeros(0, dtype=torch.bool)
         if domains.held_out.videos:
             probabilities, _ = score_student(student, domains.held_out, "Student on held-out source")
             correct = probabilities.argmax(dim=1) == torch.from_numpy(domains.held_out_labels)
-        if not self._snapshots.has(moment):
-            self._snapshots.save(moment)
         return StudentScores(*on_target, correct)
 
     def _kept(self, name: str, score: Callable[[], object]) -> dict[str, Tensor]:
@@ -75,8 +86,7 @@ def score_student(student: Student, loader: Loader, title: str) -> tuple[Tensor,
     parts = []
     for batch in loader.sweep(title):
         clips = batch.clips()
-        # Scoring is too little work to repay a compiled graph of its own.
-        with autocast(loader.device), torch.compiler.set_stance("force_eager"):
+        with autocast(loader.device):
             features = student.features(clips).float()
         parts.append((student.classify(features, clips).softmax(dim=1), features))
     probabilities, features = _columns(parts)

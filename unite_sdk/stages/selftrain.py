@@ -61,6 +61,7 @@ class SelfTrain(StudentStage):
         self._settings = settings = config.selftrain
         super().__init__(networks.student, settings, len(domains.target.videos))
         self._teacher, self._scorer, self._rejection = networks.teacher, scorer, job.rejection
+        self._snapshots = job.snapshots
         self._may_be_action = ~(job.rejection.idle | job.rejection.unfamiliar).to(domains.target.device)
         self._source = Finetune(job, "selftrain/source")
         self._loader, self._target = domains.target, Stream(domains.target, self.name, settings.augmentation)
@@ -76,7 +77,10 @@ class SelfTrain(StudentStage):
         if (current := bisect_right(starts, step) - 1) == self._round:
             return
         self._round = current
-        student = self._scorer.student(self._rounds[starts[current]]).probabilities
+        moment = self._rounds[starts[current]]
+        if step == starts[current] and not self._snapshots.has(moment):
+            self._snapshots.save(moment)
+        student = self._scorer.student(moment).probabilities
         if self._settings.rule == "fused":
             teacher = self._scorer.teacher
             smoothed = fusion.among_neighbours(teacher.probabilities, teacher.embeddings)

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from unite_sdk.errors import UniteError
-from unite_sdk.runtime.backends import Backend, Probabilities, batch_size
+from unite_sdk.runtime.backends.base import Backend, Probabilities
+from unite_sdk.runtime.backends.providers import TENSORRT
 from unite_sdk.runtime.manifest import Manifest, ModelFolder
 from unite_sdk.runtime.tensorrt.build import SINGLE_VIEWS_PROFILE, library, logger, require_support
 from unite_sdk.runtime.tensorrt.store import open_engine
@@ -24,12 +25,12 @@ from unite_sdk.runtime.tensorrt.cuda import Buffer, Gpu, Stream
 class TensorRtBackend(Backend):
     """One execution context, whose activations are the large cost, and two lanes that upload while it computes."""
 
-    name = "tensorrt"
+    name = TENSORRT.name
     lanes = 2
     path: Path
 
     def __init__(self, runtime: Any, engine: Any, gpu: Gpu, manifest: Manifest, device: str, precision: str) -> None:
-        self.device, self.precision, self.batch = device, precision, batch_size(manifest, device)
+        self.device, self.precision, self.batch = device, precision, TENSORRT.batch_size(manifest, device)
         self._gpu, self._context, self._computing = gpu, engine.create_execution_context(), threading.Lock()
         self._owners = engine, runtime  # they must outlive the context
         if self._context is None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from unite_sdk.errors import UniteError
 from unite_sdk.files import replacing
-from unite_sdk.runtime.backends import batch_size
+from unite_sdk.runtime.backends.providers import TENSORRT
 from unite_sdk.runtime.manifest import Manifest
 
 SINGLE_VIEWS_PROFILE = 1
@@ -37,7 +37,7 @@ def require_support(precision: str, gpu: str, capability: tuple[int, int]) -> No
 
 
 def videos_per_batch(manifest: Manifest) -> int:
-    return max(batch_size(manifest, "cuda") // len(manifest.sampling.grid()), 1)
+    return max(TENSORRT.batch_size(manifest, "cuda") // len(manifest.sampling.grid()), 1)
 
 
 def build_engine(graph: Path, manifest: Manifest, timing_cache: Path) -> bytes:
@@ -51,7 +51,9 @@ def build_engine(graph: Path, manifest: Manifest, timing_cache: Path) -> bytes:
 
     config = builder.create_builder_config()
     config.profiling_verbosity = tensorrt.ProfilingVerbosity.DETAILED  # lets a profiler name the kernels
-    for largest in (videos_per_batch(manifest), len(manifest.sampling.grid())), (batch_size(manifest, "cuda"), 1):
+    whole_videos = videos_per_batch(manifest), len(manifest.sampling.grid())
+    single_views = TENSORRT.batch_size(manifest, "cuda"), 1
+    for largest in whole_videos, single_views:
         profile, shape = builder.create_optimization_profile(), manifest.view_shape
         profile.set_shape("views", (1, 1, *shape), (*largest, *shape), (*largest, *shape))
         config.add_optimization_profile(profile)

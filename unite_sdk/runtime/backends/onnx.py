@@ -11,7 +11,8 @@ import numpy as np
 import onnxruntime
 
 from unite_sdk.errors import UniteError
-from unite_sdk.runtime.backends import Backend, Probabilities, batch_size
+from unite_sdk.runtime.backends.base import Backend, Probabilities
+from unite_sdk.runtime.backends.providers import ONNX
 from unite_sdk.runtime.manifest import ModelFolder, graph_name
 from unite_sdk.video.pixels import Pixels
 from unite_sdk.video.workers import CORES
@@ -21,11 +22,11 @@ _VIEWS_A_CORE = 2, 3  # the fewest that repay sharing a batch out, and the most 
 
 
 class OnnxBackend(Backend):
-    name = "onnx"
+    name = ONNX.name
 
     def __init__(self, path: Path, device: str, precision: str, batch: int) -> None:
         self.device, self.precision, self.batch, self.lanes = device, precision, batch, 1 if device == "cpu" else 2
-        self._path, self._session = path.absolute(), _session(path, device, precision, CORES)
+        self._path, self._session = path.absolute(), open_session(path, device, precision)
         self._one_core: onnxruntime.InferenceSession | None = None
         self._seconds, self._stamp = 0.0, path.stat().st_ctime_ns
 
@@ -47,14 +48,16 @@ class OnnxBackend(Backend):
         # A long job must not pick up a model that has replaced or removed the one it began with.
         with suppress(FileNotFoundError):
             if is_worthwhile and not self._one_core and self._stamp == self._path.stat().st_ctime_ns:
-                self._one_core = _session(self._path, self.device, self.precision, threads=1)
+                self._one_core = open_session(self._path, self.device, self.precision, threads=1)
 
 
 def has_cuda() -> bool:
     return "CUDAExecutionProvider" in onnxruntime.get_available_providers()
 
 
-def _session(path: Path, device: str, precision: str, threads: int) -> onnxruntime.InferenceSession:
+def open_session(
+    graph: Path | bytes, device: str, precision: str, threads: int = CORES
+) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     options.intra_op_num_threads = threads
@@ -66,12 +69,12 @@ def _session(path: Path, device: str, precision: str, threads: int) -> onnxrunti
     providers: list[object] = ["CPUExecutionProvider"]
     if device != "cpu":
         if not has_cuda():
-            raise UniteError("This ONNX Runtime was built without CUDA. Install onnxruntime-gpu in its place.")
+            raise UniteError("This ONNX Runtime was built without CUDA. Uninstall it, and install onnxruntime-gpu.")
         onnxruntime.preload_dlls()
         # TF32 would move FP32 probabilities by more than the export check allows.
         cuda = {"device_id": device[5:], "use_tf32": "0", "arena_extend_strategy": "kSameAsRequested"}
         providers.insert(0, ("CUDAExecutionProvider", cuda))
-    session = onnxruntime.InferenceSession(str(path), options, providers)
+    session = onnxruntime.InferenceSession(graph, options, providers)
     session.disable_fallback()  # or a CUDA failure would move the session to the CPU unannounced
     if device != "cpu" and session.get_providers()[0] != "CUDAExecutionProvider":
         raise UniteError(
@@ -86,11 +89,9 @@ def _run(session: onnxruntime.InferenceSession, views: Pixels) -> Probabilities:
 
 
 def open_model(model: ModelFolder, device: str, precision: str) -> OnnxBackend:
-    portable, fused = graph_name(precision), graph_name(precision, fused=True)
-    with ThreadPoolExecutor(1) as pool:
-        hashing = pool.submit(model.verified, portable)
-        try:
-            path = model.verified(fused) if model.has(fused) else model.path / portable
-            return OnnxBackend(path, device, precision, batch_size(model.manifest, device))
-        finally:
-            hashing.result()  # a damaged file is the better explanation of any failure above
+    fused = graph_name(precision, fused=True)
+    with model.verifying(graph_name(precision)) as path:
+        # DVC and git-annex make files links. ONNX Runtime will not follow one to the weights that a graph borrows.
+        if model.has(fused) and not (path.is_symlink() or path.with_name(fused).is_symlink()):
+            path = model.verified(fused)
+        return OnnxBackend(path, device, precision, ONNX.batch_size(model.manifest, device))
