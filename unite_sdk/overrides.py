@@ -9,9 +9,9 @@ import yaml
 from pydantic import ValidationError
 
 from unite_sdk.config import Config, Settings
+from unite_sdk.datasets.text import read_text
 from unite_sdk.errors import UsageError
 from unite_sdk.presets import PRESETS
-from unite_sdk.video.lists import read_text
 
 Whole = TypeVar("Whole", bound=Settings)
 

@@ -50,14 +50,19 @@ def test_the_run_is_logged_and_reported(finished_run):
     assert "Warning" not in messages
 
 
+def with_target(arguments, target):
+    position = arguments.index("--target") + 1
+    return [*arguments[:position], target, *arguments[position + 1 :]]
+
+
 def test_a_finished_run_is_never_overwritten(finished_run, adapt_arguments, domains, unite):
     before, same = contents(finished_run), [*adapt_arguments, "--out", finished_run]
     assert "already finished" in unite(*same)[2]
-    for change, message in (
-        (["--seed", "1"], "seed is 0 there and 1 now"),
-        (["--target", domains / "test"], "other videos or labels"),
+    for changed, message in (
+        ([*same, "--seed", "1"], "seed is 0 there and 1 now"),
+        (with_target(same, domains / "test"), "other videos or labels"),
     ):
-        status, _, messages = unite(*same, *change)
+        status, _, messages = unite(*changed)
         assert status == 1
         assert message in messages
         assert "new `--out`" in messages
@@ -81,7 +86,7 @@ def test_target_names_and_bad_files_do_not_reach_the_model(finished_run, adapt_a
         folder.mkdir(parents=True, exist_ok=True)
         shutil.copy(path, folder / f"{number:02}<img src=x onerror=alert(1)>.mp4")
     (tmp_path / "target/broken.mp4").touch()
-    assert unite(*adapt_arguments, "--target", tmp_path / "target", "--out", tmp_path / "run")[0] == 0
+    assert unite(*with_target(adapt_arguments, tmp_path / "target"), "--out", tmp_path / "run")[0] == 0
     assert (tmp_path / "run/model/model.safetensors").read_bytes() == (
         finished_run / "model/model.safetensors"
     ).read_bytes()
@@ -96,6 +101,7 @@ def test_target_names_and_bad_files_do_not_reach_the_model(finished_run, adapt_a
     [
         (["--source", "nowhere"], 1, "nowhere does not exist"),
         (["--set", "finetune.lrr=1"], 2, "Did you mean 'finetune.lr'?"),
+        (["--target", "more"], 2, "only once"),
         (["--preset", "paper"], 2, "--student-weights"),
         (["--stages", "pretrain"], 2, "'distill', 'finetune' or 'selftrain'"),
         (["--device", "cuda:9"], 1, "There is no cuda:9"),

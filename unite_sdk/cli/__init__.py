@@ -11,6 +11,7 @@ from typer.core import TyperGroup
 
 from unite_sdk import __version__
 from unite_sdk.cli import adapt, bench, cache, demo, evaluate, export, handcentric, inspect, predict, serve, watch
+from unite_sdk.cli.repeats import Verb
 from unite_sdk.errors import UniteError, UsageError
 from unite_sdk.failures import explained_failures
 from unite_sdk.video.urls import redact
@@ -46,7 +47,7 @@ for verb in (
     bench.bench,
     cache.cache,
 ):
-    app.command()(verb)
+    app.command(cls=Verb)(verb)
 app.add_typer(handcentric.app, name="handcentric")
 
 _TRAINING_PACKAGES = {"torch", "yaml", "filelock", "onnx"}

@@ -5,11 +5,12 @@ from typer import Option, Typer
 
 from unite_sdk.cli import options
 from unite_sdk.cli.output import print_line, print_run
+from unite_sdk.cli.repeats import Verb
 
 app = Typer(help="Hand-centric adaptation, for first-person video.", no_args_is_help=True, rich_markup_mode=None)
 
 
-@app.command()
+@app.command(cls=Verb)
 def adapt(
     source: Annotated[Path, Option(help="Class folders, a `path,verb,noun` list, or an EPIC annotation file.")],
     target: options.Target,

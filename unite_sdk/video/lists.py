@@ -10,11 +10,9 @@ from unite_sdk.datasets.places import Locator, has_ending
 from unite_sdk.datasets.published import Split, hmdb_files, read_hmdb, read_json_list, with_local_names
 from unite_sdk.datasets.spans import read_spans
 from unite_sdk.datasets.tables import Table
-from unite_sdk.datasets.text import parse_json, read_text
+from unite_sdk.datasets.text import parse_json
 from unite_sdk.errors import UniteError
 from unite_sdk.video.identity import Video
-
-__all__ = ["read_list", "read_text"]
 
 
 def read_list(
