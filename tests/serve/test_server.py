@@ -22,6 +22,7 @@ from unite_sdk.serve.limits import Limits
 from unite_sdk.serve.service import Service
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+FIXTURE = Path(__file__).parents[1] / "fixtures/format-2"
 
 
 @pytest.fixture(scope="module")
@@ -154,6 +155,25 @@ def test_a_slow_decode_is_stopped(finished_run, recording, clip):
     assert "hung" in client.post("/predict", files={"file": recording[0].read_bytes()}).json()["error"]
     service.limits = Limits()
     assert client.post("/predict", files={"file": clip.read_bytes()}).json()["label"] == "right"
+
+
+def test_the_decode_limit_bounds_a_whole_timeline(tmp_path, clip):
+    """Each sample comes far sooner than the limit, but there are 50,000 of them."""
+    slow = footage.encode(tmp_path / "a.mkv", footage.numbered_frames(1500, 64, 64), stamps=range(0, 150_000, 100))
+    service, client = in_process(FIXTURE, video_seconds=9000)
+    assert client.post("/timeline", files={"file": clip.read_bytes()}).status_code == 200
+    service.limits = Limits(video_seconds=9000, decode_seconds=0.5)
+    answer = client.post("/timeline", files={"file": slow.read_bytes()})
+    assert (answer.status_code, "too slow" in answer.json()["error"]) == (422, True)
+
+
+@pytest.mark.parametrize("route", ["/predict", "/timeline"])
+def test_a_damaged_upload_whose_clock_jumps_gets_an_answer_and_a_warning(tmp_path, route):
+    frames = footage.numbered_frames(96)
+    path = footage.encode(tmp_path / "a.mp4", frames, stamps=footage.with_jump(frames, 8520), bf="0")
+    answer = in_process(FIXTURE)[1].post(route, files={"file": footage.wipe(path, range(60, 72)).read_bytes()})
+    assert answer.status_code == 200
+    assert "damaged between 8522.40 s" in (answer.json() if route == "/predict" else answer.json()[-1])["warning"]
 
 
 def test_not_ready_until_warm(finished_run):

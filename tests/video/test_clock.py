@@ -77,6 +77,20 @@ def test_a_jump_changes_no_answer(tmp_path, seconds):
     assert (jumping.probabilities, jumping.is_recording) == (plain.probabilities, False)
 
 
+@pytest.mark.parametrize("at", [20, 46, 80], ids=["before", "during", "after"])
+def test_watch_gives_the_files_own_times_and_no_label_in_a_jump(tmp_path, at):
+    action, predictor = sliding_square(True, np.random.default_rng(0), dark=True), Predictor(MODEL)
+    frames = np.concatenate([action[[0] * 40], action, action[[-1] * 48]])
+    _, plain, _ = predictor.watch(encode(tmp_path / "plain.mkv", frames, qp="0"))
+    segments = list(predictor.watch(encode(tmp_path / "a.mkv", frames, stamps=with_jump(frames, EPOCH, at), qp="0")))
+    assert [segment.start for segment in segments] == [0, *(segment.end for segment in segments[:-1])]
+    assert segments[-1].end == EPOCH + 4
+    actions = [segment for segment in segments if segment.label]
+    assert {segment.label for segment in actions} == {plain.label}
+    assert actions[0].start == pytest.approx(plain.start + EPOCH * (at == 20), abs=1e-3, rel=0)
+    assert sum(each.end - each.start for each in actions) == pytest.approx(plain.end - plain.start, abs=1e-3)
+
+
 def test_a_lists_times_and_a_recordings_windows_are_the_files_own(tmp_path):
     action = sliding_square(True, np.random.default_rng(0))
     frames = np.concatenate([action[[0] * 200], action, action[[-1] * 50]])

@@ -1,5 +1,6 @@
 """Files that are damaged or unfinished give what decodes, and say what does not."""
 
+import json
 from pathlib import Path
 
 import av
@@ -114,3 +115,11 @@ def test_a_prediction_carries_the_warning(tmp_path):
     answer = predictor.predict(cut(tmp_path / "a.mp4", 74))
     assert answer.label in predictor.classes
     assert "cut short after 3.00 s" in answer.to_dict()["warning"]
+
+
+def test_watch_covers_a_damaged_file_and_says_so_once(tmp_path, unite):
+    status, output, messages = unite("watch", MODEL, wipe(write(tmp_path / "a.mp4"), range(48, 60)), "--json")
+    segments = [json.loads(line) for line in output.splitlines()]
+    assert (status, segments[0]["start"], segments[-1]["end"]) == (0, 0, 3.84)
+    assert ["warning" in segment for segment in segments[::-1]] == [True] + [False] * (len(segments) - 1)
+    assert messages.count("a.mp4: it is damaged between") == 1

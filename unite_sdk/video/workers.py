@@ -11,7 +11,7 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -68,7 +68,9 @@ def isolated(function: Callable[..., Result], video: Video, *arguments: Any) -> 
     return result
 
 
-def isolated_stream(function: Callable[..., Iterator[Item]], source: object, *arguments: Any) -> Iterator[Item]:
+def isolated_stream(
+    function: Callable[..., Iterator[Item]], source: object, *arguments: Any
+) -> Generator[Item, None, None]:
     """The items of the generator `function(source, *arguments)`, made in a helper process as they are taken."""
     pool = _pool(os.getpid())
     helper, ended = pool.take(), False

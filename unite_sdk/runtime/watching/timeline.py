@@ -5,12 +5,13 @@ Time passes in steps, from one sampled frame to the next. A window spans several
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from unite_sdk.runtime.manifest import Manifest
+from unite_sdk.video.clock import Jumps
 
 _SURE_ENOUGH = 0.35
 
@@ -34,12 +35,16 @@ class Segment:
     dropped: int = 0
     """Sampled frames that a live source has lost so far because the model was behind."""
     error: str | None = None
+    warning: str | None = None
+    """On a file's last segment: what part of the file could not be read."""
 
     def to_dict(self) -> dict[str, Any]:
         if self.kind == "error":
             return {"source": self.source, "error": self.error}
         names = ["source", "start", "end", "label", "confidence"]
-        names += ["kind", "time", "dropped"] * (self.time is not None) + ["error"] * (self.error is not None)
+        if self.time is not None:
+            names += ["kind", "time", "dropped"]
+        names += [name for name in ("error", "warning") if getattr(self, name) is not None]
         return {name: value for name, value in asdict(self).items() if name in names}
 
 
@@ -96,6 +101,28 @@ def smooth(windows: Iterable[ScoredWindow], manifest: Manifest, seconds: float) 
         while steps and steps[0].end <= window.span[0] + seconds / 4:
             yield verdict(steps.popleft())
     yield from map(verdict, steps)
+
+
+def on_clock(segment: Segment, jumps: Jumps) -> Iterator[Segment]:
+    """From playing time to the file's own. No action covers the time that a jump skips, which nobody recorded."""
+    assert segment.end is not None
+
+    def piece(start: float, end: float) -> Segment:
+        reported = None if segment.reported is None else float(jumps.on_clock(segment.reported))
+        return replace(segment, start=round(start, 3), end=round(end, 3), reported=reported)
+
+    # Rounded as the segments' times are, so that each jump falls in exactly one.
+    jumps = replace(jumps, at=jumps.at.round(3))
+    start, end = jumps.on_clock(np.array([segment.start, segment.end])).tolist()
+    is_inside = (segment.start < jumps.at) & (jumps.at <= segment.end)
+    if segment.label:
+        resumptions = jumps.on_clock(jumps.at[is_inside])
+        for resumed, skipped in zip(resumptions.tolist(), jumps.skipped[is_inside].tolist(), strict=True):
+            yield piece(start, resumed - skipped)
+            yield replace(piece(resumed - skipped, resumed), label=None, confidence=0.0, reported=None)
+            start = resumed
+    if end > start or not is_inside.any():
+        yield piece(start, end)
 
 
 class Segmenter:

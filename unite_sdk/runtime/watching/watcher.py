@@ -13,14 +13,16 @@ from itertools import chain, islice, pairwise
 import numpy as np
 
 from unite_sdk.errors import UsageError, VideoError
+from unite_sdk.progress import say
 from unite_sdk.runtime.classifier import Classifier
 from unite_sdk.runtime.watching.live import LiveBuffer
-from unite_sdk.runtime.watching.timeline import ScoredWindow, Segment, Segmenter, Step, smooth
+from unite_sdk.runtime.watching.timeline import ScoredWindow, Segment, Segmenter, Step, on_clock, smooth
 from unite_sdk.video.activity import MIN_MOVING_STEPS, sustained
 from unite_sdk.video.identity import Video
-from unite_sdk.video.streams import Sample, Source, sample_source
+from unite_sdk.video.playback import Playback
+from unite_sdk.video.streams import Sample, Source
 from unite_sdk.video.views import Views
-from unite_sdk.video.workers import CORES, isolated_stream, map_ahead
+from unite_sdk.video.workers import CORES, map_ahead
 
 UNKNOWN_WINDOW_SECONDS = 2.0
 _BUFFERED_WINDOWS = 8
@@ -122,7 +124,8 @@ class Watcher:
 
         while not self._stop.is_set() and not self._is_finishing:
             step, threads = self.seconds / self._sampling.frames, CORES if is_alone else 1
-            samples = isolated_stream(sample_source, source, step, self._sampling.size, threads)
+            playback = Playback(source, step, self._sampling.size, threads)
+            samples = playback.samples()
             try:
                 if not (first := next(samples, None)):
                     raise VideoError(source, "it has no frames")
@@ -132,9 +135,8 @@ class Watcher:
                 reason = error.reason
             else:
                 if not first.is_live:
-                    with closing(samples):  # type: ignore[type-var]
-                        segments = self._segments(source, chain([first], samples), is_live=False)
-                        yield from (segment for segment in segments if segment.kind == "segment")
+                    with closing(samples):
+                        yield from _recorded(self._segments(source, chain([first], samples), is_live=False), playback)
                     return
                 offset = round(time.time() - began, 3)
                 if outage:
@@ -151,7 +153,10 @@ class Watcher:
 
     def _segments_or_error(self, source: Source, is_alone: bool) -> Iterator[Segment]:
         try:
-            yield from self.follow(source, is_alone)
+            for segment in self.follow(source, is_alone):
+                if segment.warning:
+                    say(f"Partly read: {source}: {segment.warning}")
+                yield segment
         except VideoError as error:
             yield Segment(source.name, 0, None, None, 0.0, "error", error=error.reason)
 
@@ -190,6 +195,16 @@ class Watcher:
             clip = np.stack([samples[min(first + at, len(steps))].pixels for at in range(self._sampling.frames)])
             probabilities, _ = self._classifier.scores(Views([clip], self._sampling), self._fast, self._stop)
         return ScoredWindow(steps[-fresh:], (samples[0].time, samples[-1].time), probabilities, moving**2)
+
+
+def _recorded(segments: Iterator[Segment], playback: Playback) -> Iterator[Segment]:
+    """A file's finished segments, at the times that a player shows. The last says what could not be read."""
+    for segment in segments:
+        if segment.kind == "segment":
+            *pieces, last = on_clock(segment, playback.findings.jumps)
+            yield from pieces
+            is_final = segment.end == round(playback.time, 3)
+            yield replace(last, warning=playback.findings.warning) if is_final else last
 
 
 def _told_apart(sources: Sequence[Source]) -> list[Source]:
