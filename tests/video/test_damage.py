@@ -13,6 +13,7 @@ from unite_sdk import Predictor
 from unite_sdk.errors import VideoError
 from unite_sdk.video.decode import decode
 from unite_sdk.video.identity import Video
+from unite_sdk.video.pixels import Resizer
 
 FRAMES = numbered_frames(96)
 MODEL = Path(__file__).parents[1] / "fixtures/format-2"
@@ -74,6 +75,16 @@ def test_the_last_good_frame_stands_in_and_the_warning_gives_the_place(tmp_path)
     assert numbers_in(decoded.frames) == [*range(48), *[47] * 12, *range(60, 96)]
     assert "damaged between 1.92 s and 2.36 s" in decoded.warning
     assert read(path, start=2.4).warning is None
+
+
+@pytest.mark.parametrize("lost", [93, 94, 95])
+def test_threads_lose_no_more_frames(tmp_path, monkeypatch, lost):
+    monkeypatch.setattr("unite_sdk.video.decode._THREADED_PIXELS", 0)
+    monkeypatch.setattr("unite_sdk.video.decode.Resizer", lambda side, aspect, threads: Resizer(side, aspect))
+    video = Video(wipe(write(tmp_path / "a.mp4", bf="2"), [lost]))
+    threaded = decode(video, np.arange, 32, threads=4)
+    assert "damaged" in threaded.warning
+    assert numbers_in(threaded.frames) == numbers_in(read(video.path).frames)
 
 
 def test_a_file_that_is_mostly_damage_is_refused(tmp_path):

@@ -38,11 +38,12 @@ _QUIET_PACKETS = 2  # so many in a row may give no frame in an intact file: a se
 
 @dataclass
 class _Stretch:
-    """An unbroken run of packets, from a keyframe to the last that the frames from `first_wanted` on need."""
+    """An unbroken run of packets, from a keyframe to the last that its wanted frames need."""
 
     first: int
     last: int
     first_wanted: int
+    last_wanted: int
 
 
 class VideoFile:
@@ -71,11 +72,7 @@ class VideoFile:
         index, wanted = self._index, set(self._index.packet_of_frame[numbers].tolist())
         with self._open() as container:
             stream = picture_stream(container)
-            decoder = stream.codec_context
-            decoder.thread_count = threads
-            if threads > 1:
-                decoder.thread_type = "AUTO"
-            decoder.options = {"max_pixels": str(MAX_PIXELS)}
+            decoder = _decoder(stream, threads)
             for stretch, packets in self._read(container, stream, self._stretches(numbers, lead_in)):
                 faults: set[int] = set()  # they count only if the stretch was entered well
                 frames = self._decode(decoder, enumerate(packets, stretch.first), wanted, faults)
@@ -86,10 +83,14 @@ class VideoFile:
                 if can_go_back and not _opens_well(opening, stretch):
                     yield from self.frames(numbers[numbers >= stretch.first_wanted], threads, lead_in + 1)
                     return
-                for number, frame in chain([opening] if opening else [], frames):
+                reached = stretch.first_wanted - 1
+                for reached, frame in chain([opening] if opening else [], frames):
                     self.damaged |= faults
                     faults.clear()
-                    yield number, frame
+                    yield reached, frame
+                if threads > 1 and reached < stretch.last_wanted:  # an error also loses the other threads' frames
+                    yield from self.frames(numbers[numbers > max(reached, stretch.first_wanted - 1)], 1, lead_in)
+                    return
                 self.damaged |= faults
 
     def is_lost(self, number: int, previous: int) -> bool:
@@ -117,8 +118,9 @@ class VideoFile:
         for first, last, number in zip(firsts.tolist(), lasts.tolist(), numbers.tolist(), strict=True):
             if stretches and first <= stretches[-1].last + 1:
                 stretches[-1].last = max(stretches[-1].last, last)
+                stretches[-1].last_wanted = number
             else:
-                stretches.append(_Stretch(first, last, number))
+                stretches.append(_Stretch(first, last, number, number))
         return stretches
 
     def _decode(
@@ -179,6 +181,15 @@ class VideoFile:
     def _from_the_start(self) -> Iterator[av.Packet]:
         with self._open() as container:
             yield from packets_of(container, picture_stream(container))
+
+
+def _decoder(stream: VideoStream, threads: int) -> VideoCodecContext:
+    decoder = stream.codec_context
+    decoder.thread_count = threads
+    if threads > 1:
+        decoder.thread_type = "AUTO"
+    decoder.options = {"max_pixels": str(MAX_PIXELS)}
+    return decoder
 
 
 def _opens_well(opening: tuple[int, av.VideoFrame] | None, stretch: _Stretch) -> bool:
