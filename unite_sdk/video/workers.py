@@ -170,14 +170,17 @@ class _Helper:
 
         threading.Thread(target=watch, daemon=True).start()
         try:
-            return pickle.load(self.process.stdout)
-        except (EOFError, pickle.UnpicklingError):
-            self.stop()
-            reason = f"hung or was too slow, and was stopped after {limit:.0f} s" if self.is_overdue else "crashed"
-            raise VideoError(source, f"the decoder {reason}") from None
+            with suppress(EOFError, pickle.UnpicklingError):
+                answer = pickle.load(self.process.stdout)
+                self._waited += time.monotonic() - began
+                if not strict or self._waited <= strict:
+                    return answer
+                self.is_overdue = True  # on a busy machine, the watch itself can be late
         finally:
             answered.set()
-            self._waited += time.monotonic() - began
+        self.stop()
+        reason = f"hung or was too slow, and was stopped after {limit:.0f} s" if self.is_overdue else "crashed"
+        raise VideoError(source, f"the decoder {reason}")
 
     def stop(self) -> None:
         self.process.kill()
