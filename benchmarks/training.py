@@ -19,6 +19,7 @@ from synthetic import linked, write_panning, write_random_clip
 from timing import now, seconds
 from unite_sdk import Adapter
 from unite_sdk.adapter import STAGES
+from unite_sdk.allocator import keep_freed_memory
 from unite_sdk.config import Config
 from unite_sdk.data.cache import FrameCache
 from unite_sdk.data.dataset import Dataset, Listing
@@ -104,6 +105,7 @@ def main() -> None:
     parser.add_argument("--whole", action="store_true")
     parser.add_argument("--json", action="store_true")
     arguments = parser.parse_args()
+    keep_freed_memory()  # as `unite adapt` does; the baseline gains from it too
     is_quick = arguments.quick or not torch.cuda.is_available()
     run_videos = 160 if is_quick else 1000
     count = run_videos if arguments.whole else 20 if is_quick else 160

@@ -41,6 +41,8 @@ def locked(out: Path) -> Iterator[None]:
         if read_inputs(out):
             for leftover in out.rglob(f"*.{'[0-9a-f]' * 8}{PARTIAL_SUFFIX}"):
                 leftover.unlink()
+            for leftover in out.glob(f"{CHECKPOINTS}/.tmp*"):  # safetensors' own
+                leftover.unlink()
             for leftover in out.glob(f"model/tmp*{PARTIAL_SUFFIX}"):
                 shutil.rmtree(leftover)
         yield

@@ -27,6 +27,7 @@ def test_adapt_export_and_predict(finished_run, domains, unite, tmp_path):
         "model.fp16.fused.onnx",
         "model.safetensors",
     }
+    assert len({path.stat().st_mode for path in (finished_run / "model").iterdir()}) == 1
     assert unite("export", finished_run, "--format", "onnx", "--out", tmp_path / "edge")[:2] == (
         0,
         f"{tmp_path}/edge/model.onnx\n",

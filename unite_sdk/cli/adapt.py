@@ -3,6 +3,7 @@ from typing import Annotated
 
 from typer import Option
 
+from unite_sdk.allocator import keep_freed_memory
 from unite_sdk.cli import options, repeats
 from unite_sdk.cli.output import print_run
 
@@ -27,6 +28,7 @@ def adapt(
     from unite_sdk import Adapter
     from unite_sdk.overrides import parse_assignments
 
+    keep_freed_memory()
     adapter = Adapter(
         sources[0] if len(sources) == 1 else sources,
         target,

@@ -3,6 +3,7 @@ from typing import Annotated
 
 from typer import Option
 
+from unite_sdk.allocator import keep_freed_memory
 from unite_sdk.cli import options
 from unite_sdk.cli.output import print_run
 
@@ -14,4 +15,5 @@ def demo(
     """Draw two cameras' videos, adapt, and measure the gain."""
     from unite_sdk.demo.run import run_demo
 
+    keep_freed_memory()
     print_run(run_demo(out, device))

@@ -3,6 +3,7 @@ from typing import Annotated
 
 from typer import Option, Typer
 
+from unite_sdk.allocator import keep_freed_memory
 from unite_sdk.cli import options
 from unite_sdk.cli.output import print_line, print_run
 from unite_sdk.cli.repeats import Verb
@@ -34,6 +35,7 @@ def adapt(
     from unite_sdk import HandCentricAdapter
     from unite_sdk.overrides import parse_assignments
 
+    keep_freed_memory()
     adapter = HandCentricAdapter(
         source,
         target,

@@ -9,7 +9,6 @@ from functools import cache
 import numpy as np
 import torch
 from torch import Tensor
-from torchvision.ops import roi_align
 
 from unite_sdk.data.randaugment import SKIP, apply_operations
 
@@ -25,9 +24,7 @@ class Batch:
     videos: np.ndarray
     """The same, on the host."""
     pixels: Tensor
-    """uint8 `[B, T, height, width, 3]`, with each clip's crop in the top left corner. The rest is never read."""
-    extents: Tensor
-    """`[B, 2]`, the crop's width and height."""
+    """uint8 `[B, T, S, S, 3]`."""
     flips: Tensor
     operations: np.ndarray
     strengths: Tensor
@@ -57,19 +54,12 @@ class Batch:
     def clips(self) -> Tensor:
         """`[B, T, 3, S, S]` from 0 to 1. Every frame of a clip gets the same treatment."""
         with torch.autocast("cuda" if self.pixels.is_cuda else "cpu", enabled=False):
-            clips = self._resized()
+            clips = self.pixels.permute(0, 1, 4, 2, 3).contiguous() / 255
             if self.may_flip:
                 clips = torch.where(self.flips.view(-1, 1, 1, 1, 1), clips.flip(-1), clips)
             if (self.operations != SKIP).any():
                 clips = apply_operations(clips, self.operations, self.strengths)
             return self._erased(clips) if self.may_erase else clips
-
-    def _resized(self) -> Tensor:
-        planes = self.pixels.permute(0, 1, 4, 2, 3).flatten(1, 2).float()
-        boxes = torch.nn.functional.pad(self.extents.float(), (3, 0))
-        boxes[:, 0] = torch.arange(len(boxes), device=boxes.device)
-        # One call for boxes of any size, and it averages as the evaluation's resizer does.
-        return roi_align(planes, boxes, self.size, aligned=True).unflatten(1, (-1, 3)) / 255
 
     def _erased(self, clips: Tensor) -> Tensor:
         left, top, width, height = self.erase_boxes.view(-1, 4, 1, 1, 1, 1).unbind(1)

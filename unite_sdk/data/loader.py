@@ -1,8 +1,9 @@
-"""Assemble batches on the host: choose frames, cut the crop, and make each clip's random draws."""
+"""Assemble batches on the host: choose frames, cut and resize the crop, and make each clip's random draws."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 import torch
 
@@ -18,7 +19,9 @@ from unite_sdk.training import team
 from unite_sdk.video.sampling import clip_positions, random_positions
 from unite_sdk.video.workers import map_ahead
 
-_SCORING_BATCH = 16
+_SCORING_BATCH = {"cpu": 8, "cuda": 16}
+
+cv2.setNumThreads(1)  # batches are loaded side by side
 
 
 @dataclass(frozen=True)
@@ -39,9 +42,10 @@ class Loader:
     def sweep(self, title: str, size: int | None = None) -> Iterator[Batch]:
         """The clean view of each video in this process's part, in order, on the device."""
         mine = team.my_part(range(len(self.videos)))
-        parts = [mine[start : start + _SCORING_BATCH] for start in range(0, len(mine), _SCORING_BATCH)]
+        each = _SCORING_BATCH[self.device.type]
+        parts = [mine[start : start + each] for start in range(0, len(mine), each)]
         batches = map_ahead(lambda part: self.clean(part, size), parts)
-        for batch in track(batches, title, len(mine), each=_SCORING_BATCH):
+        for batch in track(batches, title, len(mine), each=each):
             yield batch.to(self.device)
 
     def load(
@@ -52,23 +56,14 @@ class Loader:
         size: int | None = None,
     ) -> Batch:
         size = size or self.shape.size
-        pairs = zip(indices, generators, strict=True)
-        crops = [self._crop(self.videos[index], augmentation, rng) for index, rng in pairs]
-        extents = np.array([(crop.shape[2], crop.shape[1]) for crop in crops])
-        width, height = extents.max(axis=0) + 1
-        pixels = torch.empty(
-            (len(crops), self.shape.frames, height, width, 3), dtype=torch.uint8, pin_memory=self._pins
-        )
-        for canvas, crop in zip(pixels.numpy(), crops, strict=True):
-            down, across = crop.shape[1:3]
-            canvas[:, :down, :across] = crop
-            # Resizing reads up to a pixel past the crop.
-            canvas[:, down, :across] = crop[:, -1]
-            canvas[:, : down + 1, across] = canvas[:, : down + 1, across - 1]
+        shape = len(indices), self.shape.frames, size, size, 3
+        pixels = torch.empty(shape, dtype=torch.uint8, pin_memory=self._pins)
+        for clip, index, rng in zip(pixels.numpy(), indices, generators, strict=True):
+            _resize(self._crop(self.videos[index], augmentation, rng), into=clip)
 
         draws = [self._draws(rng, augmentation, size) for rng in generators]
         columns = {name: np.stack([draw[name] for draw in draws]) for name in draws[0]}
-        columns |= {"indices": np.array(indices), "extents": extents}
+        columns["indices"] = np.array(indices)
         return Batch(
             size=size,
             videos=np.array(indices),
@@ -117,6 +112,14 @@ class Loader:
             "path_draws": rng.random((self.shape.depth, 2), dtype=np.float32),
             "mask_draws": rng.random((self.shape.frames, self.shape.grid**2), dtype=np.float32),
         }
+
+
+def _resize(frames: np.ndarray, into: np.ndarray) -> None:
+    """Shrinks by area averaging, as evaluation does."""
+    size = into.shape[1]
+    method = cv2.INTER_AREA if min(frames.shape[1:3]) >= size else cv2.INTER_LINEAR
+    for frame, resized in zip(frames, into, strict=True):
+        cv2.resize(frame, (size, size), resized, interpolation=method)
 
 
 class Stream:

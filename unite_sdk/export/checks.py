@@ -25,6 +25,7 @@ Item = TypeVar("Item")
 
 CHECK_VIDEOS = {"fp32": 16, "fp16": 16, "bf16": 100, "int8": 100, "fp8": 48}
 CHECK_VIEWS = 3
+_VIEWS_BEFORE_SETTLING = 2
 EARLY_EXIT_VIDEOS = {"cpu": 64, "cuda": 512}
 TOLERANCE = 1e-3
 _CANDIDATES = 164
@@ -67,23 +68,24 @@ class Trial:
 
     @classmethod
     def of(cls, reference: Classifier, videos: Sequence[Video], settle_ties: bool = False) -> "Trial":
-        """With `settle_ties`, a video whose label is in doubt gets all its views, as it does in `predict`."""
+        """With `settle_ties`, a video gets fewer views if its label is clear, and otherwise all, as in `predict`."""
         order = diverse_order(reference.manifest.sampling)
+        first = _VIEWS_BEFORE_SETTLING if settle_ties else CHECK_VIEWS
 
         def answer(video: Video) -> tuple[Pixels, np.ndarray] | None:
             try:
                 views = reference.open(video)
-                pixels = views.cut(order[:CHECK_VIEWS])
+                pixels = views.cut(order[:first])
                 expected = reference.run(pixels)
                 runner_up, best = np.sort(expected.mean(axis=0))[-2:]
-                if settle_ties and best - runner_up < _CLEAR_FALL and order[CHECK_VIEWS:]:
+                if settle_ties and best - runner_up < _CLEAR_FALL and order[first:]:
                     pixels = views.cut(order)
-                    expected = np.concatenate([expected, reference.run(pixels[CHECK_VIEWS:])])
+                    expected = np.concatenate([expected, reference.run(pixels[first:])])
             except VideoError:
                 return None
             return pixels, expected
 
-        answers = map_ahead(answer, videos, reference.threads(CHECK_VIEWS))
+        answers = map_ahead(answer, videos, reference.threads(first))
         views, expected = zip(*filter(None, track(answers, "FP32's answers", len(videos))), strict=True)
         return cls(views, expected, reference.manifest.classes)
 

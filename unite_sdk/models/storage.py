@@ -1,5 +1,7 @@
 """Tensors and students on disk. Everything is safetensors, so loading runs no code."""
 
+import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -15,9 +17,17 @@ from unite_sdk.runtime.manifest import WEIGHTS, ModelFolder
 
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
-    content = safetensors.torch.save({key: tensor.detach().cpu().contiguous() for key, tensor in tensors.items()})
+    on_host = {key: tensor.detach().cpu().contiguous() for key, tensor in tensors.items()}
     with replacing(path) as scratch:
-        scratch.write_bytes(content)  # unlike `save_file`, this reports a full disk as an OSError
+        scratch.touch()
+        mode = scratch.stat().st_mode
+        try:
+            safetensors.torch.save_file(on_host, scratch)
+        except SafetensorError as error:
+            if not (cause := re.search(r"os error (\d+)", str(error))):
+                raise
+            raise OSError(int(cause[1]), os.strerror(int(cause[1])), str(path)) from None  # such as a full disk
+        scratch.chmod(mode)  # the library's file is for its owner alone, and a server may run as someone else
 
 
 def load_tensors(path: Path) -> dict[str, Tensor]:

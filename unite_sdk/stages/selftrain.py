@@ -103,6 +103,7 @@ class SelfTrain(StudentStage):
         target = batches["target"]
         with torch.no_grad():
             labels = self._pseudo_labels(batches.get("clean", target))
+        torch.clear_autocast_cache()  # weights that were rounded without gradients would get none below
         on_target = self._on_target(target, labels)
         on_source = torch.zeros_like(on_target)
         if "source" in batches:  # a micro-batch may get more or less than its share of the step's source clips

@@ -60,5 +60,5 @@ def arithmetic(device: torch.device) -> torch.dtype:
 def autocast(device: torch.device) -> AbstractContextManager[object]:
     if (dtype := arithmetic(device)) == torch.float32:
         return nullcontext()
-    # Weights cached by a pass without gradients, such as pseudo-labelling, would get none in the next pass.
-    return torch.autocast(device.type, dtype, cache_enabled=False)
+    # On a CPU, rounding the weights is a large part of a step, so its passes share one rounding.
+    return torch.autocast(device.type, dtype, cache_enabled=device.type == "cpu")

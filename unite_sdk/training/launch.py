@@ -11,6 +11,7 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
+from unite_sdk.allocator import keep_freed_memory
 from unite_sdk.errors import UniteError
 from unite_sdk.training.team import MEETING_PLACE, only_the_lead_speaks
 from unite_sdk.video.workers import CORES
@@ -54,6 +55,7 @@ def work(name: str) -> None:
         os._exit(1)
 
     threading.Thread(target=end_with_the_parent, daemon=True).start()
+    keep_freed_memory()
     try:
         with only_the_lead_speaks():
             pickle.loads(Path(name, "job").read_bytes())()

@@ -15,7 +15,7 @@ from unite_sdk.training import team
 from unite_sdk.training.checkpoints import Checkpoint
 from unite_sdk.training.device import autocast
 from unite_sdk.training.logs import StageLog
-from unite_sdk.training.memory import fit_micro_batch, keeping_freed_memory
+from unite_sdk.training.memory import fit_micro_batch
 from unite_sdk.training.stage import Stage
 from unite_sdk.video.workers import CORES, map_ahead
 
@@ -23,7 +23,6 @@ _LOG_SECONDS = 10
 _LOADING_THREADS = min(CORES, 8)
 
 
-@keeping_freed_memory()
 def train(stage: Stage, run: Path, checkpoint_path: Path, checkpoint_seconds: float) -> None:
     device, optimiser = next(stage.network.parameters()).device, stage.build_optimiser()
     # Needed for fp16 and exact otherwise. With a fused optimiser it skips a non-finite update without a host sync.

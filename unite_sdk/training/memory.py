@@ -1,9 +1,4 @@
-"""Memory while training: what fits a GPU, and what a CPU keeps between steps."""
-
-import ctypes
-import platform
-from collections.abc import Iterator
-from contextlib import contextmanager
+"""Find how many clips at a time fit a GPU."""
 
 import torch
 
@@ -11,25 +6,8 @@ from unite_sdk.progress import say
 from unite_sdk.training.device import autocast
 from unite_sdk.training.stage import Stage
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD, _LARGEST_KEPT = -1, -3, 32 << 20
 _COPIES_TO_COME = 4  # of the weights: two moments, accumulated gradients and DDP's buckets
 _HEADROOM = 0.15  # for batches that keep more clips than the trial, and for fragmentation
-
-
-@contextmanager
-def keeping_freed_memory() -> Iterator[None]:
-    """glibc returns each step's tensors to the system and faults them in again, which is a tenth of a CPU's step."""
-    if platform.libc_ver()[0] != "glibc":
-        yield
-        return
-    libc = ctypes.CDLL(None)
-    libc.mallopt(_MMAP_THRESHOLD, _LARGEST_KEPT)
-    libc.mallopt(_TRIM_THRESHOLD, -1)
-    try:
-        yield
-    finally:
-        libc.mallopt(_TRIM_THRESHOLD, 2 * _LARGEST_KEPT)  # where glibc's own tuning would have left it
-        libc.malloc_trim(0)
 
 
 def fit_micro_batch(stage: Stage, largest: int, device: torch.device) -> int:

@@ -52,7 +52,9 @@ def write_annotated(path: Path, video: Video, segments: Sequence[Segment]) -> No
         resize = Resizer(_SHORT_SIDE, footage.reader.pixel_aspect)
         with reading(video):
             for number, frame in enumerate(footage.pick(footage.grid(), CORES)):
-                pixels, segment = resize(frame), segments[bisect_right(starts, number / rate) - 1] if starts else None
+                moment = footage.jumps.on_clock(float(number / rate))
+                segment = segments[bisect_right(starts, moment) - 1] if starts else None
+                pixels = resize(frame)
                 pixels = pixels[: len(pixels) // 2 * 2, : pixels.shape[1] // 2 * 2]
                 if segment and segment.label:
                     picture = Image.fromarray(pixels)
