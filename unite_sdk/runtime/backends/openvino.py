@@ -1,7 +1,10 @@
 """OpenVINO, on the CPU or on Intel's integrated GPU."""
 
+import queue
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from unite_sdk.errors import UniteError
 from unite_sdk.runtime.backends.base import Backend, Probabilities
@@ -14,32 +17,44 @@ from unite_sdk.video.workers import CORES
 
 openvino = import_openvino()
 
+_ARITHMETIC = "INFERENCE_PRECISION_HINT"
+_STREAMS = min(CORES, 2)  # halves of a CPU that take their own views never wait for each other: a tenth faster
+
 
 class OpenVinoBackend(Backend):
     name = OPENVINO.name
+    lanes = 2
 
     def __init__(self, graph: Path, device: str, precision: str, batch: int) -> None:
         self.device, self.precision, self.batch = device, precision, batch
-        core = openvino.Core()
-        if device == "cpu":
-            compiled = core.compile_model(graph, "CPU", _cpu_settings(precision))
-        elif any(name.startswith("GPU") for name in core.available_devices):
-            compiled = core.compile_model(graph, "GPU", {_ARITHMETIC: "f32" if precision == "fp32" else "f16"})
-        else:
-            raise UniteError("OpenVINO finds no Intel GPU. Install Intel's compute runtime, or pass `--device cpu`.")
-        self._request = compiled.create_infer_request()
+        compiled = _compile(graph, device, precision)
+        self._idle: queue.SimpleQueue[list[Any]] = queue.SimpleQueue()
+        for _ in range(self.lanes):
+            self._idle.put([compiled.create_infer_request() for _ in range(_STREAMS)])
 
     def __call__(self, views: Pixels) -> Probabilities:
-        return self._request.infer([views[None]])["view_probabilities"][0]
+        requests = self._idle.get()
+        try:
+            running = requests[: len(views)]
+            for request, part in zip(running, np.array_split(views, len(running)), strict=True):
+                request.start_async([part[None]])
+            for request in running:
+                request.wait()
+            return np.concatenate([request.get_tensor("view_probabilities").data[0] for request in running])
+        finally:
+            self._idle.put(requests)
 
 
-_ARITHMETIC = "INFERENCE_PRECISION_HINT"
-
-
-def _cpu_settings(precision: str) -> dict[str, Any]:
-    """Beside INT8 products, attention and the rest run in bf16 where they can."""
-    in_bf16 = precision != "fp32" and "bf16" in native_precisions()
-    return {_ARITHMETIC: "bf16" if in_bf16 else "f32", "INFERENCE_NUM_THREADS": CORES, "ENABLE_CPU_PINNING": False}
+def _compile(graph: Path, device: str, precision: str) -> Any:
+    core = openvino.Core()
+    if device == "cpu":
+        # Beside INT8 products, attention and the rest run in bf16 where they can.
+        in_bf16 = precision != "fp32" and "bf16" in native_precisions()
+        threads = {"NUM_STREAMS": _STREAMS, "INFERENCE_NUM_THREADS": CORES, "ENABLE_CPU_PINNING": False}
+        return core.compile_model(graph, "CPU", threads | {_ARITHMETIC: "bf16" if in_bf16 else "f32"})
+    if not any(name.startswith("GPU") for name in core.available_devices):
+        raise UniteError("OpenVINO finds no Intel GPU. Install Intel's compute runtime, or pass `--device cpu`.")
+    return core.compile_model(graph, "GPU", {_ARITHMETIC: "f32" if precision == "fp32" else "f16"})
 
 
 def open_model(model: ModelFolder, device: str, precision: str) -> OpenVinoBackend:

@@ -27,7 +27,9 @@ OPENVINO = Provider(
     libraries=("openvino",),
     install_hint="Use `pip install openvino`.",
     devices={
-        "cpu": Support(("fp32", "bf16", "int8"), _CPU_TOKENS, needs_units=True),  # without VNNI its INT8 sums overflow
+        "cpu": Support(
+            ("fp32", "bf16", "int8"), _CPU_TOKENS // 2, needs_units=True
+        ),  # without VNNI its INT8 sums overflow
         "igpu": Support(("fp32", "fp16", "int8"), _CPU_TOKENS),
     },
 )
