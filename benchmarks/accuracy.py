@@ -18,10 +18,10 @@ from safetensors.torch import load_file
 import directions
 from cases import recorded, run_cases
 from unite_sdk import Adapter, Predictor, Run
-from unite_sdk.presets import cpu
-from unite_sdk.stages import fusion
-from unite_sdk.stages.pseudolabels import match_or_conf
-from unite_sdk.video.discovery import find_labelled
+from unite_sdk.datasets.discovery import find_labelled
+from unite_sdk.methods.unite.presets import cpu
+from unite_sdk.methods.unite.stages import fusion
+from unite_sdk.methods.unite.stages.pseudolabels import match_or_conf
 
 Rows = list[tuple[Path, str]]
 

@@ -20,14 +20,14 @@ from torch.utils.data import DataLoader, Dataset
 from torchvision.transforms import v2
 
 from baseline import with_textbook_mlp
-from unite_sdk.config import CLEAN, Augmentation
-from unite_sdk.models.encoder import Block
+from unite_sdk.common.cores import CORES
+from unite_sdk.data.settings import CLEAN, Augmentation
+from unite_sdk.methods.unite.stages.distill import alignment_loss
+from unite_sdk.methods.unite.stages.job import Job
+from unite_sdk.methods.unite.stages.pseudolabels import match_or_conf
+from unite_sdk.methods.unite.stages.selftrain import target_loss
 from unite_sdk.models.masks import sample_visible
-from unite_sdk.stages.distill import alignment_loss
-from unite_sdk.stages.job import Job
-from unite_sdk.stages.pseudolabels import match_or_conf
-from unite_sdk.stages.selftrain import target_loss
-from unite_sdk.video.workers import CORES
+from unite_sdk.models.vit import Block
 
 _UNMASKED_CLIPS = 16  # the attention matrices of 32 do not fit in 80 GB
 
@@ -80,7 +80,7 @@ class Authors:
     def __init__(self, job: Job, videos: Sequence[Path]) -> None:
         self._config, self._networks, self._videos = job.config, job.networks, videos
         self._student, self._device = job.networks.student, job.domains.source.device
-        for network in (self._student, job.networks.teacher, job.networks.labeller):
+        for network in (self._student, job.networks.guide, job.networks.labeller):
             with_textbook_mlp(network)
         for block in self._student.encoder.blocks:
             block._attention = MethodType(_explicit_attention, block)
@@ -106,17 +106,17 @@ class Authors:
         return steps * batch / (time.perf_counter() - started)
 
     def _batches(self, size: int, *views: tuple[Augmentation, int]) -> Iterator[list[Tensor]]:
-        clips = Clips(self._videos, self._student.shape.frames, views)
+        clips = Clips(self._videos, self._student.architecture.frames, views)
         for batch in DataLoader(clips, size, num_workers=CORES, pin_memory=self._device.type == "cuda"):
             yield [part.to(self._device, non_blocking=True) for part in batch]
 
     def _visible(self, attention: Tensor | None, clips: Tensor, mask_ratio: float) -> Tensor:
-        draws = torch.rand(*clips.shape[:2], self._student.shape.grid**2, device=self._device)
+        draws = torch.rand(*clips.shape[:2], self._student.architecture.grid**2, device=self._device)
         return sample_visible(attention, draws, mask_ratio)
 
     def _distill(self, batch: int) -> Iterator[Tensor]:
-        settings, teacher, encoder = self._config.distill, self._networks.teacher, self._student.encoder
-        for (clips,) in self._batches(batch, (settings.augmentation, self._student.shape.size)):
+        settings, teacher, encoder = self._config.distill, self._networks.guide, self._student.encoder
+        for (clips,) in self._batches(batch, (settings.augmentation, self._student.architecture.size)):
             with torch.no_grad():
                 layers, attention = teacher(clips, settings.layers)
                 visible = self._visible(attention, clips, settings.mask_ratio)
@@ -126,17 +126,19 @@ class Authors:
 
     def _finetune(self, batch: int) -> Iterator[Tensor]:
         settings = self._config.finetune
-        for (clips,) in self._batches(batch, (settings.augmentation, self._student.shape.size)):
+        for (clips,) in self._batches(batch, (settings.augmentation, self._student.architecture.size)):
             yield F.cross_entropy(self._student(clips), torch.zeros(len(clips), dtype=torch.long, device=self._device))
 
     def _selftrain(self, batch: int) -> Iterator[Tensor]:
-        settings, networks, size = self._config.selftrain, self._networks, self._student.shape.size
+        settings, networks, size = self._config.selftrain, self._networks, self._student.architecture.size
         on_source = self._finetune(round(settings.source_share * batch))
-        for clips, clean in self._batches(batch, (settings.augmentation, size), (CLEAN, networks.labeller.size)):
+        for clips, clean in self._batches(
+            batch, (settings.augmentation, size), (CLEAN, networks.labeller.teacher.size)
+        ):
             with torch.no_grad(), _without_caching(self._device):
                 mine = self._student(F.interpolate(clean.flatten(1, 2), size).unflatten(1, (-1, 3))).softmax(dim=1)
                 labels = match_or_conf(mine, networks.labeller.probabilities(clean), settings.gamma)
-                attention = networks.teacher(clips)[1] if settings.guided_masks else None
+                attention = networks.guide(clips)[1] if settings.guided_masks else None
             yield next(on_source) + target_loss(
                 self._student(clips, self._visible(attention, clips, settings.mask_ratio)), labels
             )

@@ -10,8 +10,8 @@ from types import MethodType
 import numpy as np
 import torch
 
-from unite_sdk.models.backend import load_network
-from unite_sdk.models.encoder import Block, narrow_weights
+from unite_sdk.methods.networks import load_network
+from unite_sdk.models.vit import Block, narrow_weights
 from unite_sdk.runtime.manifest import ModelFolder
 from unite_sdk.video.sampling import clip_positions, crop_offsets
 

@@ -23,15 +23,15 @@ from av.video.reformatter import VideoReformatter
 from torch import nn
 
 from timing import seconds
+from unite_sdk.common.cores import CORES
 from unite_sdk.export import quantise
-from unite_sdk.models.backend import load_network
-from unite_sdk.models.encoder import Block
+from unite_sdk.methods.networks import load_network
+from unite_sdk.methods.unite.estimate import matrix_rate
+from unite_sdk.models.vit import Block
 from unite_sdk.runtime.backends.providers import PROVIDERS
 from unite_sdk.runtime.batching import Batcher
 from unite_sdk.runtime.manifest import ModelFolder
 from unite_sdk.runtime.probes import probe_views
-from unite_sdk.training.estimate import matrix_rate
-from unite_sdk.video.workers import CORES
 
 _LIBRARY_CALLS = (
     (torch.onnx, "export"),

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from unite_sdk.encode import write_video
+from unite_sdk.video.encode import write_video
 
 PAIRS = {"move_right": "move_left", "move_down": "move_up", "grow": "shrink"}
 _WIDTH, _HEIGHT, _FRAMES = 256, 192, 16

@@ -23,14 +23,16 @@ from recordings import write_looped
 from server import serving
 from synthetic import CLASSES, linked, write_panning, write_random_clip
 from timing import now, show
-from unite_sdk import Adapter, HandCentricAdapter, Predictor, Run, adapter, inspect
+from unite_sdk import Adapter, HandCentricAdapter, Predictor, Run, inspect
 from unite_sdk.data.cache import FrameCache
+from unite_sdk.datasets.discovery import find_videos
 from unite_sdk.export.graphs import GraphExporter
-from unite_sdk.handcentric import adapter as hand_adapter
-from unite_sdk.handcentric.job import HandJob
+from unite_sdk.methods.handcentric import adapter as hand_adapter
+from unite_sdk.methods.handcentric.job import HandJob
+from unite_sdk.methods.unite import adapter
+from unite_sdk.methods.unite.report.record import Record
 from unite_sdk.runtime.manifest import ModelFolder
-from unite_sdk.training import snapshots
-from unite_sdk.video.discovery import find_videos
+from unite_sdk.training import checkpoints
 
 _CLIP_SECONDS, _CACHED, _CACHED_SIDE, _VIEW_FRAMES, _VIEW_SIDE = 4, 32, 224, 16, 160
 _TRAINING_IMPORTS = "import av, open_clip, torch"
@@ -140,9 +142,9 @@ def time_adapt(inputs: Inputs) -> None:
     with ExitStack() as stack:
         for step in (
             (Adapter, "_prepare", "adapt: preparing", inputs.name),
-            (snapshots, "train", "adapt: {0.name}", inputs.name),
-            (Adapter, "_export", "adapt: export", inputs.name, reading),
-            (adapter, "write_report", "adapt: report", inputs.name),
+            (checkpoints, "train", "adapt: {0.name}", inputs.name),
+            (adapter, "export_model", "adapt: export", inputs.name, reading),
+            (Record, "gather", "adapt: report", inputs.name),
         ):
             stack.enter_context(timing_calls(*step))
         with knowing_the_view_cost(), timed("adapt", "python", inputs.name, reading):

@@ -24,9 +24,9 @@ from recordings import Idle, frames_of, write_looped, write_recording
 from streaming import Camera
 from unite_sdk import Adapter, Predictor
 from unite_sdk.data.cache import CachedVideo, FrameCache
-from unite_sdk.data.footage import cut_recordings
-from unite_sdk.encode import write_video
-from unite_sdk.presets import cpu
+from unite_sdk.methods.unite.footage import cut_recordings
+from unite_sdk.methods.unite.presets import cpu
+from unite_sdk.video.encode import write_video
 from unite_sdk.video.identity import Video
 
 _FILES = 4

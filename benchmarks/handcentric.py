@@ -18,15 +18,15 @@ from torchvision.ops import box_iou
 import kitchen
 from cases import run_cases
 from unite_sdk import HandCentricAdapter, Predictor
-from unite_sdk.handcentric.adapter import STEPS
-from unite_sdk.handcentric.clips import read_boxed_picture
-from unite_sdk.handcentric.config import PRESETS
-from unite_sdk.handcentric.detector import HandDetector
-from unite_sdk.handcentric.job import train_detector
+from unite_sdk.datasets.boxes import Box, read_picture_boxes
+from unite_sdk.datasets.discovery import find_labelled
+from unite_sdk.methods.handcentric.adapter import STEPS
+from unite_sdk.methods.handcentric.clips import read_boxed_picture
+from unite_sdk.methods.handcentric.config import PRESETS
+from unite_sdk.methods.handcentric.detector import HandDetector
+from unite_sdk.methods.handcentric.job import train_detector
 from unite_sdk.models.student import as_clips
-from unite_sdk.overrides import resolve
-from unite_sdk.video.boxes import Box, read_picture_boxes
-from unite_sdk.video.discovery import find_labelled
+from unite_sdk.runs.overrides import resolve
 
 _HELD_OUT_SHARE = 0.25
 

@@ -29,26 +29,25 @@ from server import serving
 from synthetic import CLASSES, linked, write_panning, write_random_clip
 from timing import seconds, show
 from unite_sdk import Predictor, UniteError
+from unite_sdk.datasets.discovery import find_videos
 from unite_sdk.export.attention import write_graphs
 from unite_sdk.export.folder import save_model
 from unite_sdk.export.half import to_fp16
 from unite_sdk.export.onnx import trace
 from unite_sdk.export.quantise import quantise
-from unite_sdk.models.build import Networks, architectures
-from unite_sdk.models.clip import Clip
-from unite_sdk.models.encoder import Architecture
-from unite_sdk.models.prompts import fill
+from unite_sdk.methods.unite.estimate import forward_flops, matrix_rate
+from unite_sdk.methods.unite.networks import Networks, Pretrained, architectures
+from unite_sdk.methods.unite.presets import resolve_config
+from unite_sdk.methods.unite.prompts import fill
 from unite_sdk.models.student import ViewAverage
-from unite_sdk.overrides import resolve_config
+from unite_sdk.models.vit import Architecture
 from unite_sdk.runtime import classifier, early_exit
 from unite_sdk.runtime.backends import open_backend, plans
 from unite_sdk.runtime.backends.providers import OPENVINO
 from unite_sdk.runtime.cpu import native_precisions
 from unite_sdk.runtime.manifest import MANIFEST, Manifest, ModelFolder
 from unite_sdk.runtime.probes import probe, probe_views, views_per_second
-from unite_sdk.training.estimate import forward_flops, matrix_rate
 from unite_sdk.video.activity import IDLE_BELOW
-from unite_sdk.video.discovery import find_videos
 from unite_sdk.video.pixels import RESIZE
 from unite_sdk.video.recordings import Windowing
 from unite_sdk.video.views import Sampling
@@ -63,7 +62,7 @@ def random_model(preset: str, out: Path) -> Path:
         teacher = write_random_clip(out / f"clip-{preset}", 32 if preset == "cpu" else 16)
         config = resolve_config(preset, False, {"teacher": teacher})
         shape = architectures(config)[0]
-        student = Networks(config, shape, Clip(teacher, torch.device("cpu")), CLASSES, fill("{}", CLASSES)).student
+        student = Networks(config, Pretrained(config, torch.device("cpu")), CLASSES, fill("{}", CLASSES)).student
         manifest = Manifest(
             classes=CLASSES,
             class_aliases={},

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from unite_sdk.encode import write_video
+from unite_sdk.video.encode import write_video
 
 VERBS = {"take": (0, 1), "put": (0, -1), "slide left": (-1, 0), "slide right": (1, 0)}
 NOUNS = ("plate", "board", "slice", "whisk")

@@ -7,7 +7,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-from unite_sdk.encode import write_video
+from unite_sdk.video.encode import write_video
 
 RATE = 30
 Event = tuple[Path, float, float, str]

@@ -14,8 +14,8 @@ import httpx
 from memory import resident_mb
 from server import serving
 from unite_sdk import Predictor
+from unite_sdk.datasets.discovery import find_videos
 from unite_sdk.serve.limits import Limits
-from unite_sdk.video.discovery import find_videos
 
 _CLIENTS, _REQUESTS = 16, 1000
 

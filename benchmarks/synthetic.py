@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 from safetensors.torch import save_file
 
-from unite_sdk.encode import write_video
+from unite_sdk.video.encode import write_video
 
 CLASSES = [f"action {letter}" for letter in "abcdefghij"]
 

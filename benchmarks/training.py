@@ -18,17 +18,17 @@ from as_the_authors import Authors
 from synthetic import linked, write_panning, write_random_clip
 from timing import now, seconds
 from unite_sdk import Adapter
-from unite_sdk.adapter import STAGES
-from unite_sdk.allocator import keep_freed_memory
-from unite_sdk.config import Config
+from unite_sdk.common.allocator import keep_freed_memory
 from unite_sdk.data.cache import FrameCache
-from unite_sdk.data.dataset import Dataset, Listing
-from unite_sdk.models.build import architectures
-from unite_sdk.stages.job import Job
-from unite_sdk.stages.scoring import score_student
-from unite_sdk.stages.selftrain import round_starts
+from unite_sdk.methods.unite.adapter import STAGES
+from unite_sdk.methods.unite.config import Config
+from unite_sdk.methods.unite.dataset import Dataset, Listing
+from unite_sdk.methods.unite.estimate import matrix_rate, stage_flops
+from unite_sdk.methods.unite.networks import architectures
+from unite_sdk.methods.unite.stages.job import Job
+from unite_sdk.methods.unite.stages.scoring import score_student
+from unite_sdk.methods.unite.stages.selftrain import round_starts
 from unite_sdk.training.device import arithmetic, can_compile
-from unite_sdk.training.estimate import matrix_rate, stage_flops
 from unite_sdk.training.loop import train
 
 _GPU_WARM_STEPS = 30  # stage 3 meets new batch sizes for about this long

@@ -9,8 +9,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from unite_sdk.common.telemetry import import_openvino
 from unite_sdk.runtime.manifest import ModelFolder, graph_name
-from unite_sdk.telemetry import import_openvino
 from unite_sdk.video.sampling import clip_positions, crop_offsets
 
 

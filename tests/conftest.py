@@ -14,9 +14,9 @@ import footage
 import tiny
 from unite_sdk import Run, cli
 from unite_sdk.data.cache import FrameCache
-from unite_sdk.data.dataset import Dataset, Listing
-from unite_sdk.overrides import resolve_config
-from unite_sdk.stages.job import Job
+from unite_sdk.methods.unite.dataset import Dataset, Listing
+from unite_sdk.methods.unite.presets import resolve_config
+from unite_sdk.methods.unite.stages.job import Job
 from unite_sdk.training.device import training_precision
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -5,7 +5,7 @@ from fractions import Fraction
 import av
 import numpy as np
 
-from unite_sdk.encode import write_video
+from unite_sdk.video.encode import write_video
 
 RED, BLUE = (200, 40, 40), (40, 40, 200)
 

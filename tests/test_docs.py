@@ -10,8 +10,10 @@ from pathlib import Path
 import pytest
 import typer
 
-from unite_sdk import cli, presets
-from unite_sdk.overrides import read_settings, resolve_config
+from unite_sdk import cli
+from unite_sdk.methods.unite import presets
+from unite_sdk.methods.unite.presets import resolve_config
+from unite_sdk.runs.overrides import read_settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -50,6 +52,8 @@ def test_a_command(as_in_the_manual, unite, command):
             verb = verb.commands[arguments.pop(0)]
         assert verb.make_context("unite", arguments).params
     else:
+        if arguments[0] == "adapt":
+            shutil.rmtree("runs/night")  # or it would find the run finished
         status, output, messages = unite(*arguments, *["--seconds", "0"] * ("bench" in arguments))
         assert (status, bool(output)) == (0, True), messages
 

@@ -9,15 +9,20 @@ from safetensors.torch import save_file
 
 def write_clip(folder, patch=16, seed=0):
     """A randomly initialised CLIP, as a folder that open_clip loads."""
-    config = {
-        "embed_dim": 24,
-        "quick_gelu": True,
-        "vision_cfg": {"image_size": 64, "layers": 6, "width": 32, "head_width": 16, "patch_size": patch},
-        "text_cfg": {"context_length": 77, "vocab_size": 49408, "width": 16, "heads": 2, "layers": 1},
-    }
+    vision = {"image_size": 64, "layers": 6, "width": 32, "head_width": 16, "patch_size": patch}
+    return _write(folder, {"embed_dim": 24, "quick_gelu": True, "vision_cfg": vision}, seed)
+
+
+def write_resnet_clip(folder):
+    config = {"embed_dim": 12, "vision_cfg": {"image_size": 96, "layers": [1, 1, 1, 1], "width": 4}}
+    return _write(folder, config, 0, preprocess_cfg={"mean": [0.5] * 3, "std": [0.25] * 3})
+
+
+def _write(folder, config, seed, **rest):
+    config["text_cfg"] = {"context_length": 77, "vocab_size": 49408, "width": 16, "heads": 2, "layers": 1}
     torch.manual_seed(seed)
     save_file(open_clip.CLIP(**config).state_dict(), folder / "open_clip_model.safetensors")
-    (folder / "open_clip_config.json").write_text(json.dumps({"model_cfg": config}))
+    (folder / "open_clip_config.json").write_text(json.dumps({"model_cfg": config} | rest))
     return f"local-dir:{folder}"
 
 

@@ -3,14 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from unite_sdk import telemetry
+from unite_sdk.common import telemetry
 from unite_sdk.errors import UniteError
 
 if TYPE_CHECKING:
-    from unite_sdk.adapter import Adapter
-    from unite_sdk.handcentric.adapter import HandCentricAdapter
-    from unite_sdk.inspection import inspect
-    from unite_sdk.run import Run
+    from unite_sdk.methods.handcentric.adapter import HandCentricAdapter
+    from unite_sdk.methods.run import Run
+    from unite_sdk.methods.unite.adapter import Adapter
+    from unite_sdk.methods.unite.inspection import inspect
     from unite_sdk.runtime.predictor import Predictor
 
 telemetry.opt_out()
@@ -20,11 +20,11 @@ __all__ = ["Adapter", "HandCentricAdapter", "Predictor", "Run", "UniteError", "i
 
 # Loaded on demand: `unite --help` must be instant, and `Predictor` must work without PyTorch.
 _HOMES = {
-    "Adapter": "adapter",
-    "HandCentricAdapter": "handcentric.adapter",
+    "Adapter": "methods.unite.adapter",
+    "HandCentricAdapter": "methods.handcentric.adapter",
     "Predictor": "runtime.predictor",
-    "Run": "run",
-    "inspect": "inspection",
+    "Run": "methods.run",
+    "inspect": "methods.unite.inspection",
 }
 
 

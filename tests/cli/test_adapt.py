@@ -9,8 +9,9 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from unite_sdk import claim
-from unite_sdk.training import snapshots
+from unite_sdk.methods.unite import presets
+from unite_sdk.runs import claim
+from unite_sdk.training import checkpoints
 from unite_sdk.training.logs import read_metrics
 
 
@@ -77,7 +78,7 @@ def test_a_folder_of_other_files_is_left_alone(adapt_arguments, unite, tmp_path)
 
 
 def test_two_runs_cannot_share_a_folder(adapt_arguments, unite, tmp_path):
-    with claim.locked(tmp_path):
+    with claim.claimed(tmp_path, presets.cpu()):
         assert "Another run is using" in unite(*adapt_arguments, "--out", tmp_path)[2]
 
 
@@ -147,5 +148,5 @@ def test_running_out_of_gpu_memory_names_the_setting(adapt_arguments, unite, tmp
     def exhaust(*_):
         raise torch.OutOfMemoryError
 
-    monkeypatch.setattr(snapshots, "train", exhaust)
+    monkeypatch.setattr(checkpoints, "train", exhaust)
     assert "micro_batch" in unite(*adapt_arguments, "--out", tmp_path)[2]

@@ -11,12 +11,13 @@ import footage
 from unite_sdk import Predictor, Run
 from unite_sdk.export import graphs
 from unite_sdk.export.onnx import trace
-from unite_sdk.models.encoder import Architecture
-from unite_sdk.models.student import Student, ViewAverage
+from unite_sdk.methods.unite.stages.selftrain import SelfTrain
+from unite_sdk.models.families.clip import ClipStudent
+from unite_sdk.models.student import ViewAverage
+from unite_sdk.models.vit import Architecture
 from unite_sdk.runtime.backends.onnx import open_session
 from unite_sdk.runtime.cpu import native_precisions
 from unite_sdk.runtime.manifest import Manifest
-from unite_sdk.stages.selftrain import SelfTrain
 from unite_sdk.training.device import arithmetic, training_precision
 from unite_sdk.training.logs import read_metrics
 from unite_sdk.video.views import Sampling
@@ -26,7 +27,7 @@ def test_the_graph_normalises_fog_as_pytorch_does():
     """At `base`'s input size, where a clip has over a million values."""
     sizes = {"width": 16, "depth": 1, "heads": 1, "mlp_width": 16, "embed_width": 8, "patch": 32}
     shape = Architecture(form="clip", frames=8, size=224, normalise_exposure=True, motion=True, **sizes)
-    student = Student(shape, 4)
+    student = ClipStudent(shape, 4)
     torch.manual_seed(0)
     student.start_from({key: 0.1 * torch.randn(value.shape) for key, value in student.state_dict().items()})
     manifest = Manifest(
@@ -96,7 +97,7 @@ def test_deleted_scores_come_back_from_their_own_weights(make_job):
     job = make_job({"stages": ["selftrain"]})
     SelfTrain(job).before_step(0)
     scores = job.scorer.student("initial").probabilities.clone()
-    job.snapshots.path("initial.scores").unlink()
+    job.checkpoints.path("initial.scores").unlink()
     job.networks.student.head.bias.data[0] += 1
     torch.testing.assert_close(job.scorer.student("initial").probabilities, scores)
 

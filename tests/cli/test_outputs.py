@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 
 from unite_sdk import Predictor
-from unite_sdk.encode import write_video
 from unite_sdk.errors import UniteError
-from unite_sdk.handcentric.submission import write_submission
+from unite_sdk.methods.handcentric.submission import write_submission
+from unite_sdk.video.encode import write_video
 
 MODEL = Path(__file__).parents[1] / "fixtures/format-2"
 URL = "rtsp://me:my secret@cam/a"
@@ -133,11 +133,11 @@ def test_a_warning_is_said_and_gets_a_last_column(unite, clip, tmp_path, monkeyp
 def test_a_submission_replaces_only_a_submission(tmp_path):
     path = tmp_path / "test.json"
     for name in ("first", "second"):
-        write_submission(path, [name], np.ones((1, 2)), ["verb:take", "noun:cup"])
+        write_submission(path, [name], np.ones((1, 2)), {"verb": ["take"], "noun": ["cup"]})
         assert name in path.read_text()
     path.write_text('{"mine": 1}')
     with pytest.raises(UniteError, match="not a submission"):
-        write_submission(path, ["third"], np.ones((1, 2)), ["verb:take", "noun:cup"])
+        write_submission(path, ["third"], np.ones((1, 2)), {"verb": ["take"], "noun": ["cup"]})
     assert path.read_text() == '{"mine": 1}'
 
 

@@ -6,13 +6,13 @@ import torch
 from PIL import Image, ImageEnhance, ImageOps
 from torchvision.transforms.v2.functional import adjust_sharpness
 
-from unite_sdk.config import Augmentation
 from unite_sdk.data.crops import multi_scale_crop
 from unite_sdk.data.loader import Stream
 from unite_sdk.data.order import BalancedOrder, Order
 from unite_sdk.data.randaugment import OPERATIONS
+from unite_sdk.data.settings import Augmentation
+from unite_sdk.methods.unite.presets import PRESETS
 from unite_sdk.models.student import as_clips
-from unite_sdk.presets import PRESETS
 from unite_sdk.video.views import Sampling, open_views
 
 EVERYTHING = Augmentation(crop="random", flip=True, operations=6, harsh=True, erase=0.5)

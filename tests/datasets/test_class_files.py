@@ -1,7 +1,7 @@
 import pytest
 
+from unite_sdk.datasets.classes import read_class_names
 from unite_sdk.errors import UniteError
-from unite_sdk.video.classes import read_class_names
 
 
 @pytest.fixture

@@ -5,10 +5,10 @@ from contextlib import suppress
 
 import pytest
 
+from unite_sdk.datasets.actions import find_actions
+from unite_sdk.datasets.boxes import read_picture_boxes, read_video_boxes
+from unite_sdk.datasets.classes import read_class_names
 from unite_sdk.errors import UniteError
-from unite_sdk.video.actions import find_actions
-from unite_sdk.video.boxes import read_picture_boxes, read_video_boxes
-from unite_sdk.video.classes import read_class_names
 
 SAMPLES = [
     ("a.csv", "path,start,end,label\na.mp4,1.5,0:02,wave\nb,1,2,run\n"),

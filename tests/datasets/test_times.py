@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from footage import encode, numbered_frames
 from unite_sdk import Predictor
+from unite_sdk.datasets.discovery import find_labelled, find_videos
 from unite_sdk.errors import UniteError
-from unite_sdk.video.discovery import find_labelled, find_videos
 
 
 @pytest.fixture(scope="module")

@@ -8,13 +8,13 @@ import torch.nn.functional as F
 from torchvision.transforms.v2.functional import normalize
 
 from unite_sdk.errors import UniteError
-from unite_sdk.models.build import build_teacher
-from unite_sdk.models.clip import Clip
-from unite_sdk.models.encoder import cut_patches, normalise_exposure
+from unite_sdk.methods.unite.presets import cpu
+from unite_sdk.methods.unite.prompts import class_prompts
+from unite_sdk.models.clip import Clip, clip_architecture
+from unite_sdk.models.families.clip import ClipStudent
 from unite_sdk.models.motion import trend_maps
-from unite_sdk.models.prompts import class_prompts
-from unite_sdk.models.student import Student
-from unite_sdk.presets import cpu
+from unite_sdk.models.teacher import VitTeacher, ZeroShot
+from unite_sdk.models.vit import cut_patches, normalise_exposure
 
 PROMPTS = (("a person waves",), ("someone is riding a very small bicycle",))
 
@@ -34,6 +34,10 @@ def clips():
     return torch.rand(2, 3, 3, 64, 64, generator=torch.Generator().manual_seed(0))
 
 
+def teacher_of(clip):
+    return VitTeacher(clip, clip_architecture(clip.name), None, normalises_exposure=False)
+
+
 def as_images(clips):
     return normalize(clips.flatten(0, 1), open_clip.OPENAI_DATASET_MEAN, open_clip.OPENAI_DATASET_STD)
 
@@ -41,12 +45,12 @@ def as_images(clips):
 def test_zero_shot_is_the_mean_of_open_clips_softmax_over_frames(clip, reference, clips):
     text = reference.encode_text(open_clip.tokenize([group[0] for group in PROMPTS]), normalize=True)
     expected = (100 * reference.encode_image(as_images(clips), normalize=True) @ text.T).softmax(dim=1)
-    probabilities, _, _ = build_teacher(clip, clip.shape, PROMPTS).zero_shot(clips)
+    probabilities, _, _ = ZeroShot(teacher_of(clip), clip.embed_prompts(PROMPTS))(clips)
     torch.testing.assert_close(probabilities.log(), expected.view(2, 3, 2).mean(dim=1).log(), atol=1e-3, rtol=0)
 
 
 def test_targets_and_attention_match_open_clips_layers(clip, reference, clips):
-    visual, teacher = reference.visual, build_teacher(clip, clip.shape, PROMPTS)
+    visual, teacher = reference.visual, teacher_of(clip)
     tokens, outputs = visual._embeds(as_images(clips)), []
     for block in visual.transformer.resblocks:
         normed = block.ln_1(tokens)
@@ -64,13 +68,13 @@ def test_targets_and_attention_match_open_clips_layers(clip, reference, clips):
 
 
 def student_of(clip, **changes):
-    shape = clip.shape.model_copy(update={"frames": 3} | changes)
-    return Student(shape, 2).start_from(clip.weights(shape, PROMPTS))
+    architecture = clip_architecture(clip.name).model_copy(update={"frames": 3} | changes)
+    return ClipStudent.pretrained(clip.name, architecture, clip, PROMPTS, layers=1)[0]
 
 
 def test_on_a_still_clip_the_untrained_student_is_the_teacher(clip, clips):
     still = clips[:, :1].expand_as(clips)
-    probabilities, _, _ = build_teacher(clip, clip.shape, PROMPTS).zero_shot(still)
+    probabilities, _, _ = ZeroShot(teacher_of(clip), clip.embed_prompts(PROMPTS))(still)
     torch.testing.assert_close(
         student_of(clip, motion=True)(still).log_softmax(1), probabilities.log(), atol=1e-3, rtol=0
     )

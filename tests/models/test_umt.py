@@ -9,9 +9,8 @@ import torch.nn.functional as F
 
 from tiny import umt_checkpoint
 from unite_sdk.errors import UniteError
-from unite_sdk.models.encoder import Architecture, sinusoid_table
-from unite_sdk.models.student import Student
-from unite_sdk.models.umt import load_umt
+from unite_sdk.models.families.umt import UmtStudent, load_umt, sinusoid_table
+from unite_sdk.models.vit import Architecture
 
 SHAPE = Architecture(form="umt", width=32, depth=6, heads=2, mlp_width=128, embed_width=24, patch=16, frames=2, size=32)
 
@@ -68,7 +67,7 @@ def test_full_size_layouts_load(load, layout, tensors, parameters):
         form="umt", width=768, depth=12, heads=12, mlp_width=3072, embed_width=512, patch=16, frames=8, size=224
     )
     weights, decoders = load(checkpoint, shape)
-    assert Student(shape, 3).start_from(weights).head.weight.shape == (3, 768)
+    assert UmtStudent(shape, 3).start_from(weights).head.weight.shape == (3, 768)
     assert (decoders is not None) == (layout == "pretraining")
 
 
@@ -77,7 +76,7 @@ def test_a_finetuned_checkpoint_computes_umts_features(load, wrapper):
     checkpoint, clips = umt_checkpoint("finetuned"), torch.rand(2, 2, 3, 32, 32)
     weights, _ = load({wrapper: checkpoint, "args": argparse.Namespace(lr=1)} if wrapper else checkpoint)
     *_, last = umt_layers(checkpoint, clips)
-    features = Student(SHAPE, 3).start_from(weights).features(clips)
+    features = UmtStudent(SHAPE, 3).start_from(weights).features(clips)
     torch.testing.assert_close(features, norm(last.mean(dim=1), checkpoint, "fc_norm"), atol=1e-4, rtol=0)
 
 
@@ -85,7 +84,7 @@ def test_a_pretraining_checkpoint_computes_umts_masked_decoder_outputs(load):
     checkpoint, clips = umt_checkpoint("pretraining"), torch.rand(1, 2, 3, 32, 32)
     weights, decoders = load(checkpoint)
     encoder, visible, flat = (
-        Student(SHAPE, 3).start_from(weights).encoder,
+        UmtStudent(SHAPE, 3).start_from(weights).encoder,
         torch.tensor([[[0, 3], [1, 2]]]),
         [0, 3, 5, 6],
     )

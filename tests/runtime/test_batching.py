@@ -12,8 +12,8 @@ from unite_sdk.runtime.batching import Batcher
 class Doubling(Backend):
     batch = 5
 
-    def __init__(self, lanes=1):
-        self.lanes, self.sizes = lanes, []
+    def __init__(self, concurrency=1):
+        self.concurrency, self.sizes = concurrency, []
 
     def __call__(self, views):
         self.sizes.append(len(views))
@@ -23,9 +23,12 @@ class Doubling(Backend):
         return 2 * views
 
 
-@pytest.mark.parametrize("lanes", [1, 2])
-def test_callers_share_bounded_batches_and_get_their_own_answers(lanes):
-    backend, requests = Doubling(lanes), [100 * number + np.arange(size) for number, size in enumerate([1, 2, 12] * 10)]
+@pytest.mark.parametrize("concurrency", [1, 2])
+def test_callers_share_bounded_batches_and_get_their_own_answers(concurrency):
+    backend, requests = (
+        Doubling(concurrency),
+        [100 * number + np.arange(size) for number, size in enumerate([1, 2, 12] * 10)],
+    )
     with ThreadPoolExecutor(16) as pool:
         answers = list(pool.map(Batcher(backend), requests))
     assert all(np.array_equal(answer, 2 * request) for answer, request in zip(answers, requests, strict=True))

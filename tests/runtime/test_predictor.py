@@ -10,12 +10,14 @@ import pytest
 
 from unite_sdk import Predictor, Run, UniteError
 from unite_sdk.errors import VideoError
-from unite_sdk.overrides import read_settings, resolve_config
+from unite_sdk.methods.unite.presets import resolve_config
+from unite_sdk.runs.overrides import read_settings
 from unite_sdk.runtime.backends.onnx import has_cuda
 from unite_sdk.runtime.devices import choose_device
 from unite_sdk.runtime.metrics import summarise
 
 STORED = Path(__file__).parents[1] / "fixtures"
+BLOCKS = np.random.default_rng(0).integers(256, size=(9, 6, 8, 3), dtype=np.uint8).repeat(8, 1).repeat(8, 2)
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
@@ -73,12 +75,18 @@ def test_a_damaged_or_newer_model_is_refused(finished_run, tmp_path, name, chang
 
 
 @pytest.mark.parametrize("backend", ["onnx", "torch"])
-@pytest.mark.parametrize("stored", ["format-1", "format-2"])
+@pytest.mark.parametrize("stored", ["format-1", "format-2", "format-3"])
 def test_a_stored_model_gives_the_answer_it_gave_then(stored, backend):
     """Never regenerate these fixtures: they stand for the models that users hold."""
-    video = np.random.default_rng(0).integers(256, size=(9, 6, 8, 3), dtype=np.uint8).repeat(8, 1).repeat(8, 2)
     expected = json.loads((STORED / stored / "expected.json").read_text())
-    assert Predictor(STORED / stored, backend, "cpu").predict(video).probabilities == pytest.approx(expected, abs=2e-3)
+    predictor = Predictor(STORED / stored, backend, "cpu", precision="fp32")
+    assert predictor.predict(BLOCKS).probabilities == pytest.approx(expected, abs=2e-3)
+
+
+def test_a_stored_slim_model_gives_the_answer_it_gave_then():
+    expected = json.loads((STORED / "format-3/slim/expected.json").read_text())
+    predictor = Predictor(STORED / "format-3/slim", "onnx", "cpu")
+    assert (predictor.precision, predictor.predict(BLOCKS).probabilities) == ("int8", pytest.approx(expected, abs=0.02))
 
 
 def test_device_choice():
@@ -97,7 +105,7 @@ def test_top_5():
     assert (result.top1, result.top5, result.mean_class) == pytest.approx((50, 75, 100 / 3))
 
 
-@pytest.mark.parametrize("stored", ["format-1", "format-2"])
+@pytest.mark.parametrize("stored", ["format-1", "format-2", "format-3"])
 def test_a_stored_run_opens(stored):
     run = Run(STORED / stored)
     assert run.report["accuracy"]["adapted"] == 100

@@ -13,10 +13,10 @@ import pytest
 import footage
 from streaming import Camera
 from unite_sdk import Predictor
-from unite_sdk.encode import write_video
 from unite_sdk.runtime.watching.events import Event, score_events
 from unite_sdk.runtime.watching.live import LiveBuffer
 from unite_sdk.runtime.watching.timeline import Segment, Segmenter, Step, Verdict
+from unite_sdk.video.encode import write_video
 from unite_sdk.video.streams import Sample
 
 WINDOW = 12 / 25

@@ -4,15 +4,14 @@ import pytest
 import torch
 
 from unite_sdk.errors import UniteError
-from unite_sdk.models.encoder import Architecture
-from unite_sdk.presets import base, paper
-from unite_sdk.stages.distill import Distill
-from unite_sdk.stages.finetune import Finetune
-from unite_sdk.stages.selftrain import SelfTrain
-from unite_sdk.training.estimate import forward_flops
+from unite_sdk.methods.unite.estimate import forward_flops
+from unite_sdk.methods.unite.presets import base, paper
+from unite_sdk.methods.unite.stages.distill import Distill
+from unite_sdk.methods.unite.stages.finetune import Finetune
+from unite_sdk.methods.unite.stages.selftrain import SelfTrain
+from unite_sdk.models.vit import Architecture
 from unite_sdk.training.logs import read_metrics
 from unite_sdk.training.loop import train
-from unite_sdk.training.optimiser import build_optimiser, learning_rate, lr_scale
 
 
 def run(stage, folder):
@@ -22,28 +21,26 @@ def run(stage, folder):
 
 
 def test_warm_up_then_cosine():
-    rates = [learning_rate(step, 20_000, paper().finetune) for step in (1999, 4000, 12_000, 20_000)]
+    rates = [paper().finetune.learning_rate(step, 20_000) for step in (1999, 4000, 12_000, 20_000)]
     assert rates == pytest.approx([1.25e-5, 2.5e-5, 1.3e-5, 1e-6])
 
 
-def test_layer_wise_decay():
+def test_layer_wise_decay(make_job):
     names = [
         "head.weight",
         "norm.bias",
-        "encoder.blocks.11.fc1.bias",
+        "encoder.blocks.5.fc1.bias",
         "encoder.blocks.0.qkv.weight",
         "encoder.patch_embed.weight",
     ]
-    assert [lr_scale(name, 12, paper().finetune) for name in names] == pytest.approx([1, 1, 0.65, 0.65**12, 0.65**13])
+    stage = Finetune(make_job({"finetune": {"layer_decay": 0.65, "head_lr": None}}))
+    assert [stage.lr_scale(name, None) for name in names] == pytest.approx([1, 1, 0.65, 0.65**6, 0.65**7])
 
 
 def test_only_matrices_decay(make_job):
-    student = make_job().networks.student
-    decay = {
-        id(p): group["weight_decay"]
-        for group in build_optimiser(student, base().finetune).param_groups
-        for p in group["params"]
-    }
+    stage = Finetune(make_job())
+    student = stage.student
+    decay = {id(p): group["weight_decay"] for group in stage.build_optimiser().param_groups for p in group["params"]}
     watched = [student.head.weight, student.head.bias, student.norm.weight, student.encoder.positions]
     assert [decay[id(parameter)] for parameter in watched] == [0.05, 0, 0, 0]
 

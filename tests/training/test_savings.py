@@ -3,9 +3,9 @@
 import pytest
 import torch
 
-from unite_sdk.stages.distill import Distill
-from unite_sdk.stages.finetune import Finetune
-from unite_sdk.stages.selftrain import SelfTrain, target_loss
+from unite_sdk.methods.unite.stages.distill import Distill
+from unite_sdk.methods.unite.stages.finetune import Finetune
+from unite_sdk.methods.unite.stages.selftrain import SelfTrain, target_loss
 from unite_sdk.training.logs import read_metrics
 from unite_sdk.training.loop import train
 from unite_sdk.training.memory import fit_micro_batch

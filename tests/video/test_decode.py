@@ -10,10 +10,10 @@ import pytest
 from PIL import ExifTags, Image, ImageOps
 
 from footage import BLUE, RED, encode, numbered_frames, numbers_in
+from unite_sdk.datasets.discovery import find_videos
 from unite_sdk.errors import VideoError
 from unite_sdk.video import containers, index
 from unite_sdk.video.decode import decode
-from unite_sdk.video.discovery import find_videos
 from unite_sdk.video.identity import Video
 from unite_sdk.video.sampling import even_positions
 from unite_sdk.video.workers import isolated

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from unite_sdk.common.urls import escape_credentials, redact, redact_url
 from unite_sdk.errors import UniteError, VideoError
 from unite_sdk.video.streams import Source
-from unite_sdk.video.urls import escape_credentials, redact, redact_url
 
 URL = "rtsp://me:secret@192.0.2.1/stream"
 

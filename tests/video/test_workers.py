@@ -10,9 +10,9 @@ import psutil
 import pytest
 
 import misbehaving
+from unite_sdk.common.cores import usable_cores
 from unite_sdk.errors import VideoError
 from unite_sdk.video import workers
-from unite_sdk.video.cores import usable_cores
 from unite_sdk.video.identity import Video
 
 VIDEO = Video(Path("a.mp4"))

@@ -12,9 +12,8 @@ from typer.core import TyperGroup
 from unite_sdk import __version__
 from unite_sdk.cli import adapt, bench, cache, demo, evaluate, export, handcentric, inspect, predict, serve, watch
 from unite_sdk.cli.repeats import Verb
-from unite_sdk.errors import UniteError, UsageError
-from unite_sdk.failures import explained_failures
-from unite_sdk.video.urls import redact
+from unite_sdk.common.urls import redact
+from unite_sdk.errors import UniteError, UsageError, explained_failures
 
 
 class _Verbs(TyperGroup):
@@ -80,7 +79,7 @@ def main() -> None:
 
 
 def _fail(error: UniteError) -> None:
-    from unite_sdk.progress import say
+    from unite_sdk.common.progress import say
 
     say(f"Error: {error}")
     sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -3,9 +3,9 @@ from typing import Annotated
 
 from typer import Option
 
-from unite_sdk.allocator import keep_freed_memory
 from unite_sdk.cli import options, repeats
 from unite_sdk.cli.output import print_run
+from unite_sdk.common.allocator import keep_freed_memory
 
 
 def adapt(
@@ -26,7 +26,7 @@ def adapt(
 ) -> None:
     """Train on the source, adapt to the target, and export."""
     from unite_sdk import Adapter
-    from unite_sdk.overrides import parse_assignments
+    from unite_sdk.runs.overrides import parse_assignments
 
     keep_freed_memory()
     adapter = Adapter(

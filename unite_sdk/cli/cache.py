@@ -7,8 +7,8 @@ from unite_sdk.cli.output import print_line
 
 def cache(clear: Annotated[bool, Option("--clear", help="Delete the cached frames.")] = False) -> None:
     """Show or clear the frame cache."""
+    from unite_sdk.common.files import cache_folder
     from unite_sdk.data.entries import cache_entries
-    from unite_sdk.files import cache_folder
 
     entries = cache_entries()
     if clear:

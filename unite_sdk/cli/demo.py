@@ -3,9 +3,9 @@ from typing import Annotated
 
 from typer import Option
 
-from unite_sdk.allocator import keep_freed_memory
 from unite_sdk.cli import options
 from unite_sdk.cli.output import print_run
+from unite_sdk.common.allocator import keep_freed_memory
 
 
 def demo(

@@ -3,10 +3,10 @@ from typing import Annotated
 
 from typer import Option, Typer
 
-from unite_sdk.allocator import keep_freed_memory
 from unite_sdk.cli import options
 from unite_sdk.cli.output import print_line, print_run
 from unite_sdk.cli.repeats import Verb
+from unite_sdk.common.allocator import keep_freed_memory
 
 app = Typer(help="Hand-centric adaptation, for first-person video.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -33,7 +33,7 @@ def adapt(
 ) -> None:
     """Train TSM, the hand detector and TA3N, and export one model."""
     from unite_sdk import HandCentricAdapter
-    from unite_sdk.overrides import parse_assignments
+    from unite_sdk.runs.overrides import parse_assignments
 
     keep_freed_memory()
     adapter = HandCentricAdapter(

@@ -15,9 +15,9 @@ def inspect(
     json: options.Json = False,
 ) -> None:
     """Check the videos, and show how the two domains differ."""
-    from unite_sdk import inspection
-    from unite_sdk.overrides import parse_assignments
-    from unite_sdk.progress import duration
+    from unite_sdk.common.progress import duration
+    from unite_sdk.methods.unite import inspection
+    from unite_sdk.runs.overrides import parse_assignments
 
     found = inspection.inspect(
         sources, target, classes=classes, preset=preset, settings=parse_assignments(assignments or [])

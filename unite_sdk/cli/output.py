@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def announced(predictor: "Predictor") -> "Predictor":
-    from unite_sdk.progress import say
+    from unite_sdk.common.progress import say
 
     say(f"Running {predictor}.")
     return predictor
@@ -25,7 +25,7 @@ def require_output(
     flag: str, path: Path | None, suffix: str, inputs: Iterable[Path], is_ours: Callable[[Path], bool]
 ) -> None:
     """`is_ours` says whether an existing file is an earlier output of the same kind."""
-    from unite_sdk.files import holds_something
+    from unite_sdk.common.files import holds_something
 
     if not path:
         return
@@ -56,7 +56,7 @@ def print_json(value: object) -> None:
 
 
 def print_line(text: str) -> None:
-    from unite_sdk.progress import printable
+    from unite_sdk.common.progress import printable
 
     print(printable(text), flush=True)
 
@@ -65,7 +65,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     from rich.console import Console
     from rich.table import Table
 
-    from unite_sdk.progress import printable
+    from unite_sdk.common.progress import printable
 
     table = Table(*header, box=None, pad_edge=False)
     for row in rows:

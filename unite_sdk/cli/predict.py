@@ -29,7 +29,7 @@ def predict(
 ) -> None:
     """Say which action each video shows."""
     from unite_sdk import Predictor
-    from unite_sdk.progress import say
+    from unite_sdk.common.progress import say
 
     require_output("--csv", csv, ".csv", [*videos, *filter(None, [boxes])], lambda path: is_as_written(path, _COLUMNS))
     predictor = announced(Predictor(model, backend, device, precision=precision, fast=fast, boxes=boxes, frames=frames))

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from unite_sdk.files import holds_something, replacing
+from unite_sdk.common.files import holds_something, replacing
 
 ENCODING = "utf-8-sig"  # the byte-order mark makes Excel read accents right
 
@@ -30,7 +30,7 @@ class Table:
         print(json.dumps([*cells, *blanks, warning]), file=self._rows)
 
     def save(self) -> None:
-        from unite_sdk.progress import say
+        from unite_sdk.common.progress import say
 
         if not self._has_results and holds_something(self._path):
             say(f"There are no results, so {self._path} is left as it was.")

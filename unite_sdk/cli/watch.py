@@ -33,10 +33,11 @@ def watch(
     from unite_sdk import Predictor
     from unite_sdk.cli.segment_files import is_segment_log, is_segment_table
     from unite_sdk.runtime.watching.outputs import is_annotated, is_subtitles, write_annotated, write_subtitles
+    from unite_sdk.runtime.watching.watcher import expanded
     from unite_sdk.video.identity import Video
     from unite_sdk.video.streams import Source
 
-    found = [each.place for source in sources for each in Source.of(source).expanded()]
+    found = [each.place for source in sources for each in expanded(Source.of(source))]
     files = [place for place in found if isinstance(place, Video)]
     if (vtt or annotate) and not len(found) == len(files) == 1:
         raise UsageError("`--vtt` and `--annotate` need exactly one video file.")

@@ -9,7 +9,7 @@ import os
 import shutil
 import threading
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -18,11 +18,11 @@ from typing import Any
 
 import numpy as np
 
+from unite_sdk.common.files import cache_folder, replacing, write_text
+from unite_sdk.common.progress import say, track
 from unite_sdk.data.entries import SUFFIX, cache_entries
 from unite_sdk.errors import VideoError
-from unite_sdk.files import cache_folder, replacing, write_text
-from unite_sdk.progress import say, track
-from unite_sdk.training import team
+from unite_sdk.training import distributed
 from unite_sdk.video.decode import REVISION, Decoded, decode
 from unite_sdk.video.identity import Video
 from unite_sdk.video.pixels import RESIZE, Pixels
@@ -30,6 +30,8 @@ from unite_sdk.video.sampling import even_positions
 from unite_sdk.video.workers import isolated, map_ahead
 
 _HEADER_BYTES = 512  # at most
+MAX_UNREADABLE_SHARE = 0.1
+_ALWAYS_TOLERATED = 2
 
 
 @dataclass(frozen=True)
@@ -53,8 +55,10 @@ class FrameCache:
         # Newest first, so that `popitem` evicts what has gone longest unused.
         entries = sorted(cache_entries().items(), key=lambda entry: entry[1].st_mtime, reverse=True)
         # Processes that fill the cache together each answer for a part of its entries and of its budget.
-        me, processes = team.on_this_machine()
-        self._evictable = {path: stat.st_size for path, stat in entries if int(path.name[:8], 16) % processes == me}
+        local_rank, processes = distributed.local_rank_and_size()
+        self._evictable = {
+            path: stat.st_size for path, stat in entries if int(path.name[:8], 16) % processes == local_rank
+        }
         self._used = sum(self._evictable.values())
         # Half of the free disk stays free for checkpoints and the model.
         self.budget = min(
@@ -107,7 +111,9 @@ class FrameCache:
             except VideoError as error:
                 return error
 
-        results = team.share_out(lambda mine: list(track(map_ahead(add, mine), "Reading videos", len(mine))), videos)
+        results = distributed.map_on_node(
+            lambda mine: list(track(map_ahead(add, mine), "Reading videos", len(mine))), videos
+        )
         pairs = list(zip(videos, results, strict=True))
         for video, result in pairs:
             if isinstance(result, CachedVideo) and result.warning:
@@ -184,3 +190,12 @@ def _load(entry: Path, verify: bool = False) -> Decoded | None:
         if not verify or zlib.crc32(frames.data) == header["crc"]:
             return Decoded(frames, header["seconds"], tuple(header["size"]), header["warning"])
     return None
+
+
+def too_many_unreadable(domains: Mapping[str, Sequence[Video]], unreadable: Container[Video]) -> list[str]:
+    problems = []
+    for name, videos in domains.items():
+        lost = sum(video in unreadable for video in videos)
+        if lost > max(MAX_UNREADABLE_SHARE * len(videos), _ALWAYS_TOLERATED) or lost == len(videos):
+            problems.append(f"{lost} of the {len(videos)} {name} videos are unreadable. Repair or remove them.")
+    return problems

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from unite_sdk.files import cache_folder
+from unite_sdk.common.files import cache_folder
 
 SUFFIX = ".frames"
 

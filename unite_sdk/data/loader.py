@@ -1,21 +1,20 @@
 """Assemble batches on the host: choose frames, cut and resize the crop, and make each clip's random draws."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 import torch
 
-from unite_sdk.config import CLEAN, Augmentation
+from unite_sdk.common.progress import track
 from unite_sdk.data.batches import NOISE_OFFSETS, Batch
 from unite_sdk.data.cache import CachedVideo, FrameCache
 from unite_sdk.data.crops import centre_crop, multi_scale_crop, random_box
 from unite_sdk.data.order import BalancedOrder, Order, generator
 from unite_sdk.data.randaugment import draw_operations
-from unite_sdk.models.encoder import Architecture
-from unite_sdk.progress import track
-from unite_sdk.training import team
+from unite_sdk.data.settings import CLEAN, Augmentation
+from unite_sdk.training import distributed
 from unite_sdk.video.sampling import clip_positions, random_positions
 from unite_sdk.video.workers import map_ahead
 
@@ -28,7 +27,10 @@ cv2.setNumThreads(1)  # batches are loaded side by side
 class Loader:
     cache: FrameCache
     videos: Sequence[CachedVideo]
-    shape: Architecture
+    frames: int
+    size: int
+    draws: Mapping[str, tuple[int, ...]]
+    """The shapes of each clip's uniform numbers for the network, by their field in a `Batch`."""
     device: torch.device
     seed: int
 
@@ -41,7 +43,7 @@ class Loader:
 
     def sweep(self, title: str, size: int | None = None) -> Iterator[Batch]:
         """The clean view of each video in this process's part, in order, on the device."""
-        mine = team.my_part(range(len(self.videos)))
+        mine = distributed.shard(range(len(self.videos)))
         each = _SCORING_BATCH[self.device.type]
         parts = [mine[start : start + each] for start in range(0, len(mine), each)]
         batches = map_ahead(lambda part: self.clean(part, size), parts)
@@ -55,8 +57,8 @@ class Loader:
         generators: Sequence[np.random.Generator],
         size: int | None = None,
     ) -> Batch:
-        size = size or self.shape.size
-        shape = len(indices), self.shape.frames, size, size, 3
+        size = size or self.size
+        shape = len(indices), self.frames, size, size, 3
         pixels = torch.empty(shape, dtype=torch.uint8, pin_memory=self._pins)
         for clip, index, rng in zip(pixels.numpy(), indices, generators, strict=True):
             _resize(self._crop(self.videos[index], augmentation, rng), into=clip)
@@ -83,7 +85,7 @@ class Loader:
         return tensor.pin_memory() if self._pins else tensor
 
     def _crop(self, video: CachedVideo, augmentation: Augmentation, rng: np.random.Generator) -> np.ndarray:
-        count = self.shape.frames
+        count = self.frames
         if augmentation.random_frames:
             positions = random_positions(video.count, count, rng)
         else:
@@ -109,9 +111,7 @@ class Loader:
             "strengths": strengths,
             "erase_boxes": np.array(erased or (0, 0, 0, 0)),
             "noise_offsets": np.array(rng.integers(NOISE_OFFSETS)),
-            "path_draws": rng.random((self.shape.depth, 2), dtype=np.float32),
-            "mask_draws": rng.random((self.shape.frames, self.shape.grid**2), dtype=np.float32),
-        }
+        } | {name: rng.random(shape, dtype=np.float32) for name, shape in self.draws.items()}
 
 
 def _resize(frames: np.ndarray, into: np.ndarray) -> None:

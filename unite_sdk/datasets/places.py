@@ -10,9 +10,9 @@ from itertools import islice
 from os.path import exists, isdir  # unlike Path's, these answer False for text that is no valid path
 from pathlib import Path
 
+from unite_sdk.common.progress import say
 from unite_sdk.datasets.tables import SAMPLE_ROWS, heading_key, words_of
 from unite_sdk.errors import UniteError
-from unite_sdk.progress import say
 from unite_sdk.video.identity import VIDEO_SUFFIXES, is_clutter, numbered_frames
 
 Search = Callable[[str], list[Path]]

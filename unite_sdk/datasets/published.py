@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import unquote
 
+from unite_sdk.common.progress import say
 from unite_sdk.datasets.class_files import read_numbered_names
 from unite_sdk.datasets.columns import field_column
 from unite_sdk.datasets.numerals import whole_number
@@ -14,7 +15,6 @@ from unite_sdk.datasets.places import Locator
 from unite_sdk.datasets.tables import Row, Table
 from unite_sdk.datasets.text import read_text
 from unite_sdk.errors import UniteError
-from unite_sdk.progress import say
 
 Split = Literal["train", "test"]
 

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
-from unite_sdk.adapter import Adapter
+from unite_sdk.common.files import PARTIAL_SUFFIX
+from unite_sdk.common.progress import track
 from unite_sdk.demo.figures import ACTIONS, draw
-from unite_sdk.encode import write_video
 from unite_sdk.errors import UniteError
-from unite_sdk.files import PARTIAL_SUFFIX
-from unite_sdk.progress import track
-from unite_sdk.run import Run
+from unite_sdk.methods.run import Run
+from unite_sdk.methods.unite.adapter import Adapter
+from unite_sdk.video.encode import write_video
 from unite_sdk.video.identity import is_clutter
 from unite_sdk.video.workers import map_ahead
 

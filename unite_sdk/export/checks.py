@@ -9,8 +9,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from unite_sdk.common.progress import track
 from unite_sdk.errors import UniteError, VideoError
-from unite_sdk.progress import track
 from unite_sdk.runtime.backends import Backend
 from unite_sdk.runtime.batching import Batcher
 from unite_sdk.runtime.classifier import Classifier
@@ -51,7 +51,7 @@ def spread_over_classes(videos: Sequence[Item], predicted: Sequence[object]) -> 
 def choose_videos(reference: Classifier, videos: Sequence[Video]) -> list[Video]:
     """Readable videos, spread over the classes that one view of each predicts."""
     candidates = [videos[index] for index in even_positions(len(videos), _CANDIDATES)]
-    answers = track(reference.glancing().predict(candidates), "Choosing videos to check on", len(candidates))
+    answers = track(reference.single_view().predict(candidates), "Choosing videos to check on", len(candidates))
     readable = {video: answer.label for video, answer in zip(candidates, answers, strict=True) if not answer.error}
     if not readable:
         raise UniteError("No video could be read to check the export. Name some target videos with `--videos`.")

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from unite_sdk.common.progress import say
+from unite_sdk.datasets.boxes import VideoBoxes
 from unite_sdk.errors import UniteError
 from unite_sdk.export.checks import CHECK_VIDEOS, Trial, choose_videos, describe
-from unite_sdk.progress import say
 from unite_sdk.runtime.backends import open_backend
 from unite_sdk.runtime.backends.providers import TENSORRT
 from unite_sdk.runtime.classifier import Classifier
@@ -13,7 +14,6 @@ from unite_sdk.runtime.devices import choose_device, count_gpus
 from unite_sdk.runtime.manifest import ModelFolder
 from unite_sdk.runtime.probes import views_per_second
 from unite_sdk.runtime.tensorrt.store import discard_engine
-from unite_sdk.video.boxes import VideoBoxes
 from unite_sdk.video.identity import Video
 
 

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from unite_sdk.common.files import PARTIAL_SUFFIX, replacing
 from unite_sdk.errors import UniteError
-from unite_sdk.files import PARTIAL_SUFFIX, replacing
 from unite_sdk.runtime.manifest import MANIFEST, WEIGHTS, Manifest, ModelFolder, graph_name
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ _LOCK = ".unite-lock"
 
 
 def save_model(path: Path, manifest: Manifest, weights: Mapping[str, "Tensor"]) -> ModelFolder:
-    from unite_sdk.models.storage import save_tensors  # copying a model needs no PyTorch
+    from unite_sdk.training.storage import save_tensors  # copying a model needs no PyTorch
 
     save_tensors(path / WEIGHTS, weights)
     model = ModelFolder(path, manifest)

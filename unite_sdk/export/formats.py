@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from unite_sdk.common.progress import say
+from unite_sdk.datasets.boxes import VideoBoxes
 from unite_sdk.errors import UniteError, UsageError
 from unite_sdk.export.engine import export_engine, require_tensorrt
 from unite_sdk.export.folder import copy_model, exclusively, require_empty
 from unite_sdk.export.triton import write_repository
-from unite_sdk.progress import say
 from unite_sdk.runtime.manifest import SERVED_NAME, ModelFolder, graph_name
-from unite_sdk.video.boxes import VideoBoxes
 from unite_sdk.video.identity import Video
 
 

@@ -1,13 +1,17 @@
 """Add ONNX graphs to a `model/` folder, each only once it has passed its check."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import cycle, islice
 from pathlib import Path
+from typing import cast
 
 import onnx
 
+from unite_sdk.common.files import PARTIAL_SUFFIX
+from unite_sdk.common.progress import say, track
+from unite_sdk.datasets.boxes import VideoBoxes
 from unite_sdk.errors import UniteError, UsageError
 from unite_sdk.export.attention import read_graph, write_graphs
 from unite_sdk.export.checks import (
@@ -21,8 +25,7 @@ from unite_sdk.export.checks import (
 )
 from unite_sdk.export.half import to_fp16
 from unite_sdk.export.quantise import GRIDS, quantise
-from unite_sdk.files import PARTIAL_SUFFIX
-from unite_sdk.progress import say, track
+from unite_sdk.models.backend import TorchBackend
 from unite_sdk.runtime.backends import Backend, open_backend
 from unite_sdk.runtime.backends.onnx import OnnxBackend
 from unite_sdk.runtime.backends.providers import ONNX, OPENVINO, TORCH
@@ -31,7 +34,6 @@ from unite_sdk.runtime.devices import choose_device, count_gpus
 from unite_sdk.runtime.early_exit import calibrate, score_views
 from unite_sdk.runtime.manifest import ExportCheck, ModelFolder
 from unite_sdk.runtime.probes import probe, reproduces
-from unite_sdk.video.boxes import VideoBoxes
 from unite_sdk.video.identity import Video
 from unite_sdk.video.pixels import Pixels
 from unite_sdk.video.sampling import even_positions
@@ -68,7 +70,7 @@ class GraphExporter:
         """FP32, FP16 if the model tolerates it, the CPU's fastest precision, and the threshold of `--fast`."""
         manifest = self._model.manifest
         self.export("fp32")
-        if manifest.snippets:
+        if manifest.precisions == ("fp32",):
             return
         self._attempt("fp16")
         if len(self._target + self._source) < MATCH_VIDEOS:
@@ -82,8 +84,8 @@ class GraphExporter:
 
     def export(self, precision: str) -> None:
         model, manifest = self._model, self._model.manifest
-        if manifest.snippets and precision != "fp32":
-            raise UsageError("A hand-centric model exports in fp32 only.")
+        if precision not in manifest.precisions:
+            raise UsageError(f"This model exports in {', '.join(manifest.precisions)} only.")
         if precision == "bf16":
             if "fp32" not in manifest.references:
                 self.export("fp32")
@@ -106,7 +108,7 @@ class GraphExporter:
     def _quickest_reference(self) -> Classifier:
         """Not a graph, which may be what this export is to repair."""
         model = self._model
-        if model.manifest.snippets or "bf16" not in TORCH.precisions(self._device):
+        if "bf16" not in set(model.manifest.precisions).intersection(TORCH.precisions(self._device)):
             return self._reference
         return Classifier(open_backend(model, TORCH.name, self._device, "bf16"), model.manifest)
 
@@ -166,9 +168,8 @@ class GraphExporter:
         model = self._model
         if precision == "fp32" or "fp32" not in model.manifest.references:
             from unite_sdk.export.onnx import trace  # seconds of imports, which other precisions can do without
-            from unite_sdk.models.backend import load_network
 
-            graph = trace(load_network(model), model.manifest)
+            graph = trace(cast(TorchBackend, open_backend(model, TORCH.name, "cpu", "fp32")).network, model.manifest)
         else:
             graph = read_graph(model)
         if precision in GRIDS:
@@ -209,15 +210,3 @@ class GraphExporter:
         model.manifest.early_exit = rule
         model.save()
         say(f"--fast: {rule.mean_views:.1f} views a video, and {rule.agreement:.1f}% of the full answers.")
-
-
-def attempt_export(run: Path, export: Callable[[], None]) -> str | None:
-    """What went wrong, if anything did. The training is done, so the run must still get its report."""
-    try:
-        export()
-    except OSError:
-        raise  # a report needs the disk too, and repeating the command resumes
-    except Exception as error:
-        reason = str(error) if isinstance(error, UniteError) else f"The export failed: {error!r}."
-        return f"{reason} The weights run with `--backend torch`. To try again, use `unite export {run}`."
-    return None

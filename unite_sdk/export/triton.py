@@ -4,8 +4,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from unite_sdk.common.files import PARTIAL_SUFFIX, replacing, write_text
 from unite_sdk.export.folder import require_empty
-from unite_sdk.files import PARTIAL_SUFFIX, replacing, write_text
 from unite_sdk.runtime.manifest import SERVED_NAME, Manifest
 from unite_sdk.runtime.tensorrt.build import videos_per_batch
 

@@ -2,21 +2,18 @@
 
 import threading
 import time
-from importlib import import_module
 
 import torch
 from torch import Tensor, nn
 
+from unite_sdk.common.progress import say
 from unite_sdk.errors import UniteError
-from unite_sdk.models.encoder import Encoder, narrow_weights
-from unite_sdk.models.storage import load_student
-from unite_sdk.models.student import ViewAverage
-from unite_sdk.progress import say
+from unite_sdk.models.vit import Encoder, narrow_weights
 from unite_sdk.runtime.backends.base import Backend, Probabilities
 from unite_sdk.runtime.backends.providers import TORCH
-from unite_sdk.runtime.manifest import Manifest, ModelFolder
+from unite_sdk.runtime.manifest import Manifest
 from unite_sdk.runtime.probes import probe_views, reproduces
-from unite_sdk.training.device import can_compile, torch_device
+from unite_sdk.training.device import can_compile
 from unite_sdk.video.pixels import Pixels
 
 _COMPILE_AFTER_SECONDS = 60  # of model time: about what compiling costs, so it never more than doubles a job
@@ -27,12 +24,12 @@ class TorchBackend(Backend):
     name = TORCH.name
 
     def __init__(self, network: nn.Module, manifest: Manifest) -> None:
-        self._network, self.device = network, str(next(network.parameters()).device)
+        self.network, self.device = network, str(next(network.parameters()).device)
         self.batch = TORCH.batch_size(manifest, self.device)
 
     @torch.inference_mode()
     def __call__(self, views: Pixels) -> Probabilities:
-        return self._network(torch.from_numpy(views).to(self.device)[None])[1][0].float().cpu().numpy()
+        return self.network(torch.from_numpy(views).to(self.device)[None])[1][0].float().cpu().numpy()
 
 
 class Bf16Backend(TorchBackend):
@@ -51,7 +48,7 @@ class HalfBackend(TorchBackend):
     """FP16 matrices with FP32 norms, softmax and residuals, replayed as CUDA graphs. Only a GPU can execute it."""
 
     precision = "fp16"
-    lanes = 2
+    concurrency = 2
 
     def __init__(self, network: nn.Module, manifest: Manifest) -> None:
         super().__init__(network, manifest)
@@ -100,7 +97,7 @@ class HalfBackend(TorchBackend):
 
     def _forward(self, views: Tensor) -> Tensor:
         with torch.autocast("cuda", torch.float16, cache_enabled=False):
-            return self._network(views[None])[1][0].float()
+            return self.network(views[None])[1][0].float()
 
     def _graph(self, size: int) -> tuple[torch.cuda.CUDAGraph, Tensor]:
         if size not in self._graphs:
@@ -112,19 +109,6 @@ class HalfBackend(TorchBackend):
         return self._graphs[size]
 
 
-def load_network(model: ModelFolder) -> nn.Module:
-    """What gets exported, for either method."""
-    if model.manifest.snippets:
-        return ViewAverage(import_module("unite_sdk.handcentric.system").load_system(model)).eval()
-    return ViewAverage(load_student(model)).eval()
-
-
 def run_network(network: nn.Module, manifest: Manifest, precision: str) -> TorchBackend:
     """Below FP32, the network's weights are rounded in place."""
     return {"fp32": TorchBackend, "bf16": Bf16Backend, "fp16": HalfBackend}[precision](network, manifest)
-
-
-def open_model(model: ModelFolder, device: str, precision: str) -> TorchBackend:
-    if precision != "fp32" and model.manifest.snippets:
-        raise UniteError(f"The torch back end runs {precision} only for UNITE. Use `--precision fp32`.")
-    return run_network(load_network(model).to(torch_device(device)), model.manifest, precision)

@@ -1,4 +1,4 @@
-"""Fetch CLIP through open_clip and lay its weights out for our encoder."""
+"""Fetch any open_clip model, and embed sentences with it."""
 
 import re
 from collections.abc import Sequence
@@ -10,21 +10,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from unite_sdk.errors import UsageError
-from unite_sdk.models.encoder import Architecture
 from unite_sdk.models.hub import fetching
-from unite_sdk.models.prompts import Prompts
+from unite_sdk.models.vit import Architecture
 
-_RENAMES = {
-    r"^transformer\.resblocks": "encoder.blocks",
-    r"ln_(\d)": r"norm\1",
-    r"attn\.in_proj_": "qkv.",
-    r"attn\.out_proj": "proj",
-    r"mlp\.c_fc": "fc1",
-    r"mlp\.c_proj": "fc2",
-    "^ln_pre": "encoder.pre_norm",
-    "^ln_post": "norm",
-    "^class_embedding": "encoder.cls_token",
-}
+Prompts = tuple[tuple[str, ...], ...]
+"""Each class's sentences."""
+
 _OFFLINE = (
     "With no network, copy the model's open_clip_config.json and open_clip_model.safetensors to a folder "
     "and `--set teacher=local-dir:FOLDER`."
@@ -34,15 +25,15 @@ _PLAIN_VIT_KEYS = {"image_size", "layers", "width", "patch_size", "head_width", 
 
 
 @cache  # each look-up asks the hub
-def clip_architecture(name: str) -> Architecture:
-    """The image tower as a one-frame network. Fetches no weights."""
+def plain_vit(name: str) -> Architecture | None:
+    """The image tower as a one-frame network, if it is built as OpenAI's are. Fetches no weights."""
     with fetching(name, _OFFLINE):
         config = open_clip.get_model_config(name)
     if not name.startswith(("hf-hub:", "local-dir:")) or not config:
         raise UsageError(f"{name!r} does not name CLIP weights. Write hf-hub:OWNER/MODEL or local-dir:FOLDER.")
     vision = config["vision_cfg"]
     if not config.get("quick_gelu") or not {"patch_size", "width"} <= set(vision) <= _PLAIN_VIT_KEYS:
-        raise UsageError(f"{name} is not a ViT with QuickGELU, as OpenAI's CLIP models are. Use one of those.")
+        return None
     return Architecture(
         form="clip",
         width=vision["width"],
@@ -56,6 +47,12 @@ def clip_architecture(name: str) -> Architecture:
     )
 
 
+def clip_architecture(name: str) -> Architecture:
+    if not (architecture := plain_vit(name)):
+        raise UsageError(f"{name} is not a ViT with QuickGELU, as OpenAI's CLIP models are. It can only be `teacher`.")
+    return architecture
+
+
 def common_words() -> list[str]:
     """The commonest whole words in CLIP's own vocabulary, and all of its words in -ing."""
     tokens = open_clip.tokenizer.SimpleTokenizer().encoder
@@ -65,46 +62,31 @@ def common_words() -> list[str]:
 
 class Clip:
     def __init__(self, name: str, device: torch.device) -> None:
-        self.shape, self.device = clip_architecture(name), device
+        self.name = name
+        self.device = device
+        self._is_plain = plain_vit(name) is not None
         with fetching(name, _OFFLINE):
             # Without `require_pretrained`, a failed download gives random weights.
             self._model = open_clip.create_model(name, require_pretrained=True).eval()
-        self._model.visual.to(device)
+            self._tokenise = open_clip.get_tokenizer(name)
+        self.visual = self._model.visual.to(device)
 
     @torch.no_grad()
     def embed_sentences(self, sentences: Sequence[str]) -> Tensor:
-        """What open_clip's `encode_text` gives, without its cost of padding every sentence to 77 tokens."""
-        model, embeddings = self._model, []
-        for tokens in open_clip.tokenize(list(sentences)).split(256):
-            ends = tokens.argmax(dim=1)
-            length = int(ends.max()) + 1
-            hidden = model.token_embedding(tokens[:, :length]) + model.positional_embedding[:length]
-            hidden = model.transformer(hidden, attn_mask=model.attn_mask[:length, :length])
-            embeddings.append(model.ln_final(hidden[torch.arange(len(ends)), ends]) @ model.text_projection)
-        return F.normalize(torch.cat(embeddings), dim=-1)
+        encode = self._encode_unpadded if self._is_plain else self._model.encode_text
+        return F.normalize(torch.cat([encode(tokens) for tokens in self._tokenise(list(sentences)).split(256)]), dim=-1)
+
+    def _encode_unpadded(self, tokens: Tensor) -> Tensor:
+        """What `encode_text` gives, without its cost of padding every sentence to 77 tokens."""
+        model = self._model
+        ends = tokens.argmax(dim=1)
+        length = int(ends.max()) + 1
+        hidden = model.token_embedding(tokens[:, :length]) + model.positional_embedding[:length]
+        hidden = model.transformer(hidden, attn_mask=model.attn_mask[:length, :length])
+        return model.ln_final(hidden[torch.arange(len(ends)), ends]) @ model.text_projection
 
     def embed_prompts(self, prompts: Prompts) -> Tensor:
         """One unit vector per class, the mean of its sentences."""
         embeddings = self.embed_sentences([sentence for group in prompts for sentence in group])
         groups = embeddings.split([len(group) for group in prompts])
         return F.normalize(torch.stack([group.mean(dim=0) for group in groups]), dim=-1)
-
-    def weights(self, shape: Architecture, prompts: Prompts) -> dict[str, Tensor]:
-        """A `Student`'s weights at `shape`'s frame count and size, with the prompts' embeddings as its head."""
-        text, weights = self.embed_prompts(prompts), {}
-        for key, tensor in self._model.visual.state_dict().items():
-            for pattern, replacement in _RENAMES.items():
-                key = re.sub(pattern, replacement, key)
-            weights[key] = tensor
-        positions = weights.pop("positional_embedding")
-        grid = positions[1:].T.reshape(1, -1, self.shape.grid, self.shape.grid)
-        patch_weights, projection = weights.pop("conv1.weight"), weights.pop("proj")
-        return weights | {
-            "encoder.patch_embed.weight": patch_weights.flatten(1),
-            "encoder.cls_token": weights["encoder.cls_token"] + positions[0],
-            "encoder.positions": F.interpolate(grid, shape.grid, mode="bicubic")[0].flatten(1).T.contiguous(),
-            "encoder.frame_positions": torch.zeros(shape.frames, 1, shape.width),
-            "proj.weight": projection.T.contiguous(),
-            "head.weight": text,
-            "head.bias": torch.zeros(len(text)),
-        }

@@ -4,21 +4,17 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from unite_sdk.models.encoder import Architecture
-
 _RIDGE = 1e-2
 
 
 class Decoders(nn.Module):
-    """One shared norm, then a linear map per aligned layer. UMT's also add positions before it and a norm after."""
+    """One shared norm, then a linear map per aligned layer."""
 
-    def __init__(self, shape: Architecture, layers: int, embed_width: int, is_umt: bool = False) -> None:
+    def __init__(self, width: int, embed_width: int, layers: int, norm_eps: float) -> None:
         super().__init__()
         self.is_fitted = False
-        self.is_umt = is_umt
-        self.norm = shape.layer_norm()
-        self.heads = nn.ModuleList(nn.Linear(shape.width, embed_width) for _ in range(layers))
-        self.norms = nn.ModuleList(shape.layer_norm(embed_width) if is_umt else nn.Identity() for _ in self.heads)
+        self.norm = nn.LayerNorm(width, norm_eps)
+        self.heads = nn.ModuleList(nn.Linear(width, embed_width) for _ in range(layers))
         self.requires_grad_(False)
 
     def adopt(self, weights: dict[str, Tensor]) -> "Decoders":
@@ -28,11 +24,11 @@ class Decoders(nn.Module):
 
     def forward(self, layers: list[Tensor], positions: Tensor) -> Tensor:
         """`[L, B, T, K, E]`, unit length."""
-        embeddings = [
-            norm(head(self.norm(tokens) + positions if self.is_umt else self.norm(tokens)))
-            for tokens, head, norm in zip(layers, self.heads, self.norms, strict=True)
-        ]
+        embeddings = [self._decode(number, self.norm(tokens), positions) for number, tokens in enumerate(layers)]
         return F.normalize(torch.stack(embeddings).float(), dim=-1)
+
+    def _decode(self, layer: int, tokens: Tensor, positions: Tensor) -> Tensor:
+        return self.heads[layer](tokens)
 
     def fit(self, layers: Tensor, targets: Tensor) -> None:
         """Least squares from `[L, N, D]` to `[L, N, E]`, for a student that comes with no map to this teacher.

@@ -1,31 +1,55 @@
-"""The video classifier.
+"""The video classifier. Shapes are those of `vit.py`, with C classes and E feature channels."""
 
-Shapes are those of `encoder.py`, with C classes and E feature channels.
-"""
-
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
-from unite_sdk.models.encoder import Architecture, Encoder, Form
+from unite_sdk.models.decoders import Decoders
 from unite_sdk.models.motion import MotionHead
+from unite_sdk.models.protocols import Backbone
+from unite_sdk.models.vit import Architecture, Encoder
 
-CLIP_LOGIT_SCALE = 100.0
+if TYPE_CHECKING:
+    from unite_sdk.models.clip import Clip, Prompts
 
 
-class Student(nn.Module):
-    def __init__(self, shape: Architecture, classes: int, statistics: Form | None = None) -> None:
+class Student(nn.Module, ABC):
+    """A family of weights is a subclass, in `families/`."""
+
+    encoder_class: type[Encoder]
+    logit_scale = 1.0
+
+    def __init__(self, architecture: Architecture, classes: int) -> None:
         super().__init__()
-        self.shape = shape
-        is_clip = shape.form == "clip"
+        self.architecture = architecture
         with torch.device("meta"):  # real weights always follow, so random ones are not worth drawing
-            self.encoder = Encoder(shape, statistics)
-            self.norm = shape.layer_norm()
-            self.proj = nn.Linear(shape.width, shape.embed_width, bias=False) if is_clip else nn.Identity()
-            self.head = nn.Linear(shape.embed_width if is_clip else shape.width, classes)
-        self.motion = MotionHead(classes) if shape.motion else None
+            self.encoder: Backbone = self.encoder_class(architecture)
+            self.norm = nn.LayerNorm(architecture.width, self.encoder_class.norm_eps)
+            self.head = nn.Linear(self._add_pooling(), classes)
+        self.motion = MotionHead(classes) if architecture.motion else None
+
+    @classmethod
+    def architecture_of(cls, weights: str, guide: Architecture) -> Architecture:
+        """Without loading them. By default, the dimensions of the CLIP that guides stage 1."""
+        return guide
+
+    @classmethod
+    @abstractmethod
+    def pretrained(
+        cls, weights: str, architecture: Architecture, guide: "Clip", prompts: "Prompts", layers: int
+    ) -> tuple["Student", Decoders | None]:
+        """With a head for the `prompts`, and maps from its last `layers` to the guide's embeddings if it has any."""
+
+    @abstractmethod
+    def pool(self, tokens: Tensor) -> Tensor:
+        """The backbone's tokens to features `[B, E]`."""
+
+    def _add_pooling(self) -> int:
+        """Add any layers that `pool` needs, and return E."""
+        return self.architecture.width
 
     def start_from(self, weights: Mapping[str, Tensor]) -> "Student":
         """Adopt `weights` without copying. They must cover everything but a motion head, which starts fresh."""
@@ -41,18 +65,12 @@ class Student(nn.Module):
         return self(clips).softmax(dim=-1)
 
     def features(self, clips: Tensor, visible: Tensor | None = None, path_draws: Tensor | None = None) -> Tensor:
-        """`[B, E]`."""
-        tokens = self.encoder(clips, visible, path_draws)
-        if self.shape.form == "umt":
-            return self.norm(tokens.mean(dim=(1, 2)))
-        return F.normalize(self.proj(self.norm(tokens).mean(dim=(1, 2))).float(), dim=-1)
+        return self.pool(self.encoder(clips, visible, path_draws))
 
     def classify(self, features: Tensor, clips: Tensor) -> Tensor:
         # Half precision would round a cosine times 100 to steps of an eighth.
         with torch.autocast("cuda" if clips.is_cuda else "cpu", enabled=False):
-            logits = self.head(features.float())
-            if self.shape.form == "clip":
-                logits = CLIP_LOGIT_SCALE * logits
+            logits = self.logit_scale * self.head(features.float())
             return logits if self.motion is None else logits + self.motion(clips)
 
 

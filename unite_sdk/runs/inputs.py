@@ -1,14 +1,19 @@
-"""A run's record of where its videos were. It is also what tells a run from any other folder."""
+"""A run's files, and its record of where the videos were, which is what tells a run from any other folder."""
 
+import hashlib
 import json
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from unite_sdk.files import write_text
+from unite_sdk.common.files import write_text
 
 DATA = "data.json"
+CONFIG = "config.yaml"
+CHECKPOINTS = "checkpoints"
+REPORT = "report.json"
+"""Written last, so it marks the run as finished."""
 Places = Mapping[str, Path | Sequence[Path] | None]
 _MAX_BYTES = 1 << 20  # someone else's file of this name may be a whole data set
 
@@ -41,3 +46,7 @@ def _is_record(inputs: object) -> bool:
         and isinstance(inputs.get("target"), str)
         and all(isinstance(place, str | list) for place in inputs.values())
     )
+
+
+def fingerprint_of(*content: object) -> str:
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()

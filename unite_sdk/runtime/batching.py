@@ -20,7 +20,7 @@ class Batcher:
         self.backend = backend
         self.batches, self.views, self.seconds = 0, 0, 0.0
         self._queue: deque[_Part] = deque()
-        self._free_lanes = backend.lanes
+        self._free_slots = backend.concurrency
         self._changed = threading.Condition()
 
     def __call__(self, views: Pixels, abandoned: threading.Event | None = None) -> Probabilities:
@@ -34,7 +34,7 @@ class Batcher:
 
     def wait_until_idle(self, seconds: float = 30) -> None:
         with self._changed:
-            self._changed.wait_for(lambda: self._free_lanes == self.backend.lanes, seconds)
+            self._changed.wait_for(lambda: self._free_slots == self.backend.concurrency, seconds)
 
     def _next_batch(self, mine: list[Future[Probabilities]], abandoned: threading.Event | None) -> list[_Part]:
         """Empty once the caller has its answers."""
@@ -43,12 +43,12 @@ class Batcher:
                 if abandoned and abandoned.is_set():
                     self._queue = deque(part for part in self._queue if part[1] not in mine)
                     raise CancelledError
-                if self._queue and self._free_lanes:
+                if self._queue and self._free_slots:
                     batch, room = [], self.backend.batch
                     while self._queue and len(self._queue[0][0]) <= room:
                         batch.append(self._queue.popleft())
                         room -= len(batch[-1][0])
-                    self._free_lanes -= 1
+                    self._free_slots -= 1
                     self.batches, self.views = self.batches + 1, self.views + self.backend.batch - room
                     return batch
                 self._changed.wait()
@@ -66,6 +66,6 @@ class Batcher:
                 answer.set_exception(error)
         finally:
             with self._changed:
-                self._free_lanes += 1
+                self._free_slots += 1
                 self.seconds += time.perf_counter() - started
                 self._changed.notify_all()

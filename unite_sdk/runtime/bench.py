@@ -14,17 +14,18 @@ from timeit import timeit
 
 import numpy as np
 
-from unite_sdk.encode import write_video
+from unite_sdk.common.cores import CORES
+from unite_sdk.common.files import StrPath
+from unite_sdk.common.progress import say
+from unite_sdk.datasets.discovery import find_videos
 from unite_sdk.errors import UniteError
-from unite_sdk.progress import say
 from unite_sdk.runtime.backends import plans
 from unite_sdk.runtime.manifest import ModelFolder
 from unite_sdk.runtime.predictor import Predictor
 from unite_sdk.runtime.watching.watcher import UNKNOWN_WINDOW_SECONDS
 from unite_sdk.video.decode import Footage, reading
-from unite_sdk.video.discovery import StrPath, find_videos
+from unite_sdk.video.encode import write_video
 from unite_sdk.video.identity import Video
-from unite_sdk.video.workers import CORES
 
 _MAX_VIDEOS = 256
 
@@ -101,7 +102,7 @@ def _measure(predictor: Predictor, videos: list[Video], seconds: float) -> Speed
         mean_views=views / len(answers),
         peak_memory_mb=_peak_memory(),
         gpu_memory_mb=_gpu_memory(predictor.device) if predictor.device.startswith("cuda") else None,
-        streams=None if predictor.manifest.snippets else _streams(predictor, videos[0], view_seconds),
+        streams=_streams(predictor, videos[0], view_seconds) if predictor.manifest.input.can_stream else None,
     )
 
 

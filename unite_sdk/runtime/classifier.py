@@ -8,20 +8,20 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from unite_sdk.errors import UniteError, UsageError, VideoError
-from unite_sdk.progress import say, track
+from unite_sdk.common.cores import CORES
+from unite_sdk.common.progress import say, track
+from unite_sdk.datasets.actions import head_slices
+from unite_sdk.datasets.boxes import VideoBoxes
+from unite_sdk.errors import UniteError, VideoError
 from unite_sdk.runtime.backends import Backend
 from unite_sdk.runtime.batching import Batcher
 from unite_sdk.runtime.early_exit import UNCALIBRATED_LEAD, score_views
 from unite_sdk.runtime.manifest import Manifest
 from unite_sdk.runtime.metrics import Evaluation, summarise
-from unite_sdk.video.actions import split_heads
-from unite_sdk.video.boxes import VideoBoxes, boxes_of
 from unite_sdk.video.identity import Video
 from unite_sdk.video.pixels import Pixels
-from unite_sdk.video.snippets import read_snippets, snippets_of_array
-from unite_sdk.video.views import Views, check_array, open_views
-from unite_sdk.video.workers import CORES, isolated, map_ahead
+from unite_sdk.video.views import Views
+from unite_sdk.video.workers import map_ahead
 
 Label = TypeVar("Label")
 
@@ -53,27 +53,14 @@ class Classifier:
     def __init__(self, backend: Backend, manifest: Manifest, boxes: VideoBoxes | None = None) -> None:
         self.manifest, self.run, self._boxes = manifest, Batcher(backend), boxes
 
-    def glancing(self) -> "Classifier":
+    def single_view(self) -> "Classifier":
         """The same, but with one view a video."""
         one_view = replace(self.manifest.sampling, clips=1, crops=1)
         return Classifier(self.run.backend, self.manifest.model_copy(update={"sampling": one_view}), self._boxes)
 
     def open(self, video: Video | Pixels, threads: int = 1) -> Views:
-        manifest, snippets = self.manifest, self.manifest.snippets
-        if not snippets:
-            return open_views(video, manifest.sampling, manifest.windowing, threads)
-        if isinstance(video, Video):
-            boxes = boxes_of(video, self._boxes)
-            if snippets.given_boxes and boxes is None:
-                say(f"`--boxes` does not name {video.path}, so its region is the whole frame.")
-            decoded = isolated(read_snippets, video, snippets, boxes)
-            views = Views([decoded.frames], manifest.sampling)
-            views.warning = decoded.warning
-            return views
-        if snippets.given_boxes or snippets.flow == "precomputed":
-            raise UsageError("This model needs boxes or flow from files, so it cannot take an array.")
-        check_array(video)
-        return Views([snippets_of_array(video, snippets)], manifest.sampling)
+        manifest = self.manifest
+        return manifest.input.open(video, manifest.sampling, manifest.windowing, self._boxes, threads)
 
     def scores(self, views: Views, fast: bool, abandoned: threading.Event | None = None) -> tuple[np.ndarray, int]:
         """The mean of the views' probabilities, and how many views were computed."""
@@ -91,9 +78,10 @@ class Classifier:
         scores, computed = self.scores(views, fast, abandoned)
         label: str | None = classes[scores.argmax()]
         confidence = float(scores.max())
-        if self.manifest.has_verbs_and_nouns:
-            best = [(names[scores[part].argmax()], scores[part].max()) for names, part in split_heads(classes).values()]
-            label, confidence = " ".join(name for name, _ in best), float(np.prod([score for _, score in best]))
+        if heads := self.manifest.heads:
+            by_head = {head: scores[part] for head, part in head_slices(heads).items()}
+            label = " ".join(heads[head][each.argmax()] for head, each in by_head.items())
+            confidence = float(np.prod([each.max() for each in by_head.values()]))
         if views.is_idle:
             label, confidence = self.manifest.background, 0.0
         path = str(video) if isinstance(video, Video) else None
@@ -104,7 +92,7 @@ class Classifier:
 
     def threads(self, views_each: int) -> int:
         """Enough videos in flight to keep every core decoding and every batch full."""
-        return CORES + -(-self.run.backend.lanes * self.run.backend.batch // views_each)
+        return CORES + -(-self.run.backend.concurrency * self.run.backend.batch // views_each)
 
     def predict(self, videos: Iterable[Video | Pixels | VideoError], fast: bool = False) -> Iterator[Prediction]:
         abandoned = threading.Event()

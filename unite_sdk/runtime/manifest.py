@@ -1,6 +1,5 @@
 """The `model/` folder: all that a device needs."""
 
-import hashlib
 import json
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -10,19 +9,17 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from unite_sdk.common.files import StrPath, sha256, write_text
+from unite_sdk.datasets.actions import Heads
 from unite_sdk.errors import UniteError
-from unite_sdk.files import write_text
-from unite_sdk.runs.inputs import read_inputs
-from unite_sdk.video.discovery import StrPath
+from unite_sdk.runs.inputs import REPORT, read_inputs
+from unite_sdk.runtime.inputs import ClipInput, SnippetInput
 from unite_sdk.video.recordings import Windowing
-from unite_sdk.video.snippets import Snippets
 from unite_sdk.video.views import Sampling
 
 FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
 WEIGHTS = "model.safetensors"
-REPORT = "report.json"
-"""Beside `model/` in a run. It is written last, and so marks the run as finished."""
 PRECISIONS = ("fp32", "fp16", "bf16", "int8", "fp8")
 SERVED_NAME = "unite"
 """The model's name in the Open Inference Protocol, for our server and for Triton."""
@@ -61,23 +58,30 @@ class EarlyExit(BaseModel):
 
 
 class Manifest(BaseModel):
-    """Formats 2 and 3 only added fields, all with defaults."""
-
     format_version: int = FORMAT_VERSION
+    kind: str = "unite"
+    """The method, which knows how to rebuild the network from `architecture`."""
+    input: ClipInput | SnippetInput = Field(default=ClipInput(), discriminator="kind")
     classes: list[str] = Field(min_length=2)
+    """The graph's outputs."""
+    heads: Heads = Field(default_factory=dict)
+    """Where the outputs are several softmaxes in a row, each one's name and classes."""
+    precisions: tuple[str, ...] = PRECISIONS
+    """Those that the network can be written in."""
     class_aliases: dict[str, str]
     """The numbers that stood for classes in the source's list."""
     sampling: Sampling
     resize: Literal["swscale-area"]
     architecture: dict[str, Any]
+    teacher: str | None = None
+    prompts: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """By class, the sentences that the teacher labelled with."""
     early_exit: EarlyExit | None = None
     windowing: Windowing | None = None
     background: str | None = None
     """The class that means "nothing is happening"."""
     thresholds: dict[str, float] = Field(default_factory=dict)
     """By class, the confidence below which a window is uncertain."""
-    snippets: Snippets | None = None
-    """Set in a hand-centric model, whose one view is made of these."""
     files: dict[str, str] = Field(default_factory=dict)
     """SHA-256 by file name."""
     checks: dict[str, ExportCheck] = Field(default_factory=dict)
@@ -91,11 +95,7 @@ class Manifest(BaseModel):
 
     @property
     def view_shape(self) -> tuple[int, int, int, int]:
-        return self.sampling.frames, self.sampling.size, self.sampling.size, getattr(self.snippets, "channels", 3)
-
-    @property
-    def has_verbs_and_nouns(self) -> bool:
-        return len(self.architecture.get("heads", ())) > 1 if self.snippets else False
+        return self.sampling.frames, self.sampling.size, self.sampling.size, self.input.channels
 
 
 class ModelFolder:
@@ -118,7 +118,7 @@ class ModelFolder:
                     f"{path} has format version {content['format_version']}, and this release reads up to "
                     f"{FORMAT_VERSION}. Upgrade unite-sdk."
                 )
-            return cls(path, Manifest.model_validate(content))
+            return cls(path, Manifest.model_validate(_migrated(content)))
         except (ValueError, KeyError, TypeError):
             raise UniteError(f"{path / MANIFEST} is damaged. Copy the model folder again.") from None
 
@@ -162,13 +162,22 @@ class ModelFolder:
         write_text(self.path / MANIFEST, self.manifest.model_dump_json(indent=2) + "\n")
 
 
+def _migrated(content: dict[str, Any]) -> dict[str, Any]:
+    """Before format 3, a model with `snippets` was hand-centric, and its heads showed only in its classes' names."""
+    if not (snippets := content.pop("snippets", None)):
+        return content
+    heads: Heads = {}
+    if len(content["architecture"]["heads"]) > 1:
+        for output in content["classes"]:
+            head, _, name = output.partition("/")
+            heads.setdefault(head, []).append(name)
+    return content | {
+        "kind": "handcentric",
+        "input": SnippetInput(snippets=snippets),
+        "heads": heads,
+        "precisions": ["fp32"],
+    }
+
+
 def _remedy(name: str) -> str:
     return "Copy the model folder again." if name == WEIGHTS else "Copy the model folder again, or run `unite export`."
-
-
-def sha256(path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unite_sdk.video.actions import split_heads
+from unite_sdk.datasets.actions import Heads, head_slices
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,10 @@ class ActionEvaluation:
 
 
 def summarise_actions(
-    probabilities: np.ndarray, labels: np.ndarray, classes: Sequence[str], unreadable: int
+    probabilities: np.ndarray, labels: np.ndarray, classes: Heads, unreadable: int
 ) -> ActionEvaluation:
     """As the EPIC-KITCHENS evaluator: actions are pairs, ranked by the product of their probabilities."""
-    heads = [probabilities[:, part] for _, part in split_heads(classes).values()]
+    heads = [probabilities[:, part] for part in head_slices(classes).values()]
     best = [np.argsort(-scores, axis=1, kind="stable")[:, :5] for scores in heads]
     verb_hits, noun_hits = (ranking == truth[:, None] for ranking, truth in zip(best, labels.T, strict=True))
     verbs, nouns = (np.take_along_axis(scores, ranking, axis=1) for scores, ranking in zip(heads, best, strict=True))

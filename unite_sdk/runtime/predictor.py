@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from importlib.util import find_spec
 from itertools import chain
 from os import PathLike, fspath
 from pathlib import Path
@@ -10,20 +9,21 @@ from typing import overload
 
 import numpy as np
 
+from unite_sdk.common.files import StrPath
+from unite_sdk.common.progress import say
+from unite_sdk.datasets.actions import action_indices, find_actions
+from unite_sdk.datasets.boxes import read_video_boxes
+from unite_sdk.datasets.classes import class_indices
+from unite_sdk.datasets.discovery import find_labelled
 from unite_sdk.datasets.lengths import require_inside
-from unite_sdk.errors import UniteError, UsageError, VideoError
-from unite_sdk.progress import say
+from unite_sdk.errors import UniteError, VideoError
 from unite_sdk.runtime.backends import open_backend
 from unite_sdk.runtime.classifier import Classifier, Prediction
 from unite_sdk.runtime.manifest import ModelFolder
 from unite_sdk.runtime.metrics import ActionEvaluation, Evaluation, summarise_actions
 from unite_sdk.runtime.probes import probe
 from unite_sdk.runtime.watching.events import Event, EventEvaluation, collect, score_events
-from unite_sdk.runtime.watching.watcher import Watch, Watcher
-from unite_sdk.video.actions import action_indices, find_actions
-from unite_sdk.video.boxes import read_video_boxes
-from unite_sdk.video.classes import class_indices
-from unite_sdk.video.discovery import StrPath, find_labelled
+from unite_sdk.runtime.watching.watcher import Watch, Watcher, expanded
 from unite_sdk.video.identity import Video
 from unite_sdk.video.pixels import Pixels
 from unite_sdk.video.streams import Source
@@ -48,11 +48,7 @@ class Predictor:
     ) -> None:
         folder = ModelFolder.open(model)
         self.manifest, self.classes, self.fast = folder.manifest, folder.manifest.classes, fast
-        if bool(boxes) != getattr(self.manifest.snippets, "given_boxes", False):
-            need = "takes no `--boxes`" if boxes else "was trained on hand boxes from a file: pass yours with `--boxes`"
-            raise UsageError(f"This model {need}.")
-        if getattr(self.manifest.snippets, "flow", None) in {"dis", "tvl1"} and not find_spec("cv2"):
-            raise UniteError("This model computes optical flow. Use `pip install opencv-contrib-python-headless`.")
+        self.manifest.input.require(has_boxes=bool(boxes))
         self._frames = frames
         start_helper()
         engine = open_backend(folder, backend, device, precision)
@@ -103,14 +99,14 @@ class Predictor:
 
     def evaluate(self, labelled: StrPath, fast: bool | None = None) -> Evaluation | ActionEvaluation:
         """Score a folder of class folders, or a list file."""
-        if not self.manifest.has_verbs_and_nouns:
+        if not self.manifest.heads:
             videos, names = find_labelled(labelled)
             labels = class_indices(names, self.classes, self.manifest.class_aliases)
             return self.classifier.evaluate(videos, labels, self._is_fast(fast))
         actions = find_actions(labelled, labelled=True, frames=self._frames)
-        pairs = action_indices(actions, self.classes, self.manifest.class_aliases)
+        pairs = action_indices(actions, self.manifest.heads, self.manifest.class_aliases)
         scores, truth, _ = self.classifier.labelled_scores(actions.videos, list(pairs))
-        return summarise_actions(scores, np.array(truth), self.classes, len(pairs) - len(truth))
+        return summarise_actions(scores, np.array(truth), self.manifest.heads, len(pairs) - len(truth))
 
     def watch(
         self,
@@ -125,7 +121,7 @@ class Predictor:
         watcher = Watcher(self.classifier, window, self._is_fast(fast))
         if not window and not self.manifest.windowing:
             say(f"This model does not record its clips' length, so windows are {watcher.seconds:g} s. Set `--window`.")
-        return watcher.watch([each for source in found for each in source.expanded()])
+        return watcher.watch([each for source in found for each in expanded(source)])
 
     def evaluate_events(
         self, events: StrPath, window: float | None = None, fast: bool | None = None

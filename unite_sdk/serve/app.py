@@ -16,8 +16,8 @@ from starlette.exceptions import HTTPException as AnyHTTPException
 from starlette.requests import ClientDisconnect
 
 from unite_sdk import __version__
+from unite_sdk.common.progress import say
 from unite_sdk.errors import UniteError, UsageError
-from unite_sdk.progress import say
 from unite_sdk.runtime.predictor import Predictor
 from unite_sdk.serve.gate import Gate, is_loopback, refusal
 from unite_sdk.serve.limits import Limits

@@ -9,12 +9,12 @@ from pydantic import TypeAdapter, ValidationError
 from starlette.datastructures import UploadFile
 from starlette.responses import JSONResponse
 
+from unite_sdk.common.cores import CORES
 from unite_sdk.errors import LimitError, VideoError
 from unite_sdk.runtime.watching.watcher import Watcher
 from unite_sdk.serve.service import Service
 from unite_sdk.video.identity import Video
 from unite_sdk.video.streams import Source
-from unite_sdk.video.workers import CORES
 
 _FLAG = TypeAdapter(bool)
 # Described by hand because the routes read the form themselves, so that a full queue can refuse before the upload.

@@ -1,45 +1,48 @@
-"""Save and restore a stage in progress."""
+"""A network's weights at named points of a run: the ends of stages, and the candidates for the final model."""
 
-from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import torch
+from torch import nn
 
-from unite_sdk.models.storage import load_tensors, save_tensors
+from unite_sdk.training import distributed
+from unite_sdk.training.loop import train
+from unite_sdk.training.stage import Stage
+from unite_sdk.training.storage import load_tensors, save_tensors
 
 
 @dataclass(frozen=True)
-class Checkpoint:
-    path: Path
-    network: torch.nn.Module
-    optimiser: torch.optim.Optimizer
-    scaler: torch.amp.GradScaler
+class Checkpoints:
+    """`folder` is a run's `checkpoints/`."""
 
-    def save(self, steps_done: int) -> None:
-        tensors = self.network.state_dict(prefix="student/")
-        for index, state in self.optimiser.state_dict()["state"].items():
-            tensors |= {f"optimiser/{index}/{key}": tensor for key, tensor in state.items()}
-        scaling = self.scaler.state_dict()
-        tensors["progress"] = torch.tensor(
-            [steps_done, scaling["scale"], scaling["_growth_tracker"]], dtype=torch.float64
-        )
-        save_tensors(self.path, tensors)
+    folder: Path
+    network: nn.Module
 
-    def restore(self) -> int:
-        """The number of steps already done."""
-        if not self.path.exists():
-            return 0
-        tensors = load_tensors(self.path)
-        steps_done, scale, growth = tensors.pop("progress").tolist()
-        weights, moments = {}, defaultdict[int, dict[str, torch.Tensor]](dict)
-        for name, tensor in tensors.items():
-            match name.split("/"):
-                case ["student", key]:
-                    weights[key] = tensor
-                case ["optimiser", index, key]:
-                    moments[int(index)][key] = tensor.clone()
-        self.network.load_state_dict(weights)
-        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
-        self.scaler.load_state_dict(self.scaler.state_dict() | {"scale": scale, "_growth_tracker": int(growth)})
-        return int(steps_done)
+    def path(self, name: str) -> Path:
+        return self.folder / f"{name}.safetensors"
+
+    def has(self, name: str) -> bool:
+        return distributed.from_rank_zero(self.path(name).exists)
+
+    def save(self, name: str) -> None:
+        distributed.from_rank_zero(lambda: save_tensors(self.path(name), self.network.state_dict()))
+
+    def load(self, name: str) -> None:
+        self.network.load_state_dict(load_tensors(self.path(name)))
+
+    def load_or_train(self, name: str, stage: Callable[[], Stage], checkpoint_seconds: float) -> None:
+        """Load the weights from the end of a stage, or else train it, from wherever it was stopped."""
+        progress = self.path(f"{name}.progress")
+        if self.has(name):
+            self.load(name)
+        else:
+            train(stage(), self.folder.parent, progress, checkpoint_seconds)
+            self.save(name)
+        progress.unlink(missing_ok=True)
+
+    def discard_except(self, name: str) -> None:
+        """Scores are small and stay."""
+        for path in self.folder.glob("*.safetensors"):
+            if path != self.path(name) and ".scores" not in path.suffixes:
+                path.unlink()

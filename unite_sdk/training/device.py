@@ -8,10 +8,10 @@ from importlib.util import find_spec
 
 import torch
 
+from unite_sdk.common.cores import CORES
 from unite_sdk.errors import UniteError
 from unite_sdk.runtime.cpu import native_precisions
 from unite_sdk.runtime.devices import choose_device
-from unite_sdk.video.workers import CORES
 
 _is_mixed = ContextVar("is_mixed", default=True)
 

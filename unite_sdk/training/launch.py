@@ -11,10 +11,10 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
-from unite_sdk.allocator import keep_freed_memory
+from unite_sdk.common.allocator import keep_freed_memory
+from unite_sdk.common.cores import CORES
 from unite_sdk.errors import UniteError
-from unite_sdk.training.team import MEETING_PLACE, only_the_lead_speaks
-from unite_sdk.video.workers import CORES
+from unite_sdk.training.distributed import RENDEZVOUS, quiet_unless_rank_zero
 
 _START = "import sys; sys.path[:] = sys.argv[2:]; from unite_sdk.training.launch import work; work(sys.argv[1])"
 
@@ -27,7 +27,7 @@ def launch(job: Callable[[], object], count: int) -> None:
         # Nothing needs to be reachable from outside the machine.
         loopback = {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else {}
         shared = loopback | {"OMP_NUM_THREADS": str(max(CORES // count, 1))} | os.environ
-        shared |= {MEETING_PLACE: (folder / "store").as_uri(), "WORLD_SIZE": str(count), "LOCAL_WORLD_SIZE": str(count)}
+        shared |= {RENDEZVOUS: (folder / "store").as_uri(), "WORLD_SIZE": str(count), "LOCAL_WORLD_SIZE": str(count)}
         processes = [
             subprocess.Popen(
                 [sys.executable, "-c", _START, name, *sys.path],
@@ -57,7 +57,7 @@ def work(name: str) -> None:
     threading.Thread(target=end_with_the_parent, daemon=True).start()
     keep_freed_memory()
     try:
-        with only_the_lead_speaks():
+        with quiet_unless_rank_zero():
             pickle.loads(Path(name, "job").read_bytes())()
     except Exception as error:
         failure = error if isinstance(error, UniteError) else RuntimeError(traceback.format_exc())

@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from unite_sdk.common.files import write_text
 from unite_sdk.errors import UniteError
-from unite_sdk.files import write_text
 from unite_sdk.training.board import Board
 
 METRICS = "metrics.jsonl"

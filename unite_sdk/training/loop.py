@@ -1,5 +1,6 @@
 """The one training loop. A stage is a loss and the batches it needs."""
 
+import math
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, nullcontext
@@ -10,46 +11,50 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from unite_sdk.progress import say, track
-from unite_sdk.training import team
-from unite_sdk.training.checkpoints import Checkpoint
+from unite_sdk.common.cores import CORES
+from unite_sdk.common.progress import say, track
+from unite_sdk.training import distributed
 from unite_sdk.training.device import autocast
 from unite_sdk.training.logs import StageLog
 from unite_sdk.training.memory import fit_micro_batch
 from unite_sdk.training.stage import Stage
-from unite_sdk.video.workers import CORES, map_ahead
+from unite_sdk.training.state import TrainingState
+from unite_sdk.video.workers import map_ahead
 
 _LOG_SECONDS = 10
 _LOADING_THREADS = min(CORES, 8)
 
 
-def train(stage: Stage, run: Path, checkpoint_path: Path, checkpoint_seconds: float) -> None:
-    device, optimiser = next(stage.network.parameters()).device, stage.build_optimiser()
+def train(stage: Stage, run: Path, state_path: Path, checkpoint_seconds: float) -> None:
+    device = next(stage.network.parameters()).device
+    world_size = distributed.world_size()
+    optimiser = stage.build_optimiser()
     # Needed for fp16 and exact otherwise. With a fused optimiser it skips a non-finite update without a host sync.
     scaler = torch.amp.GradScaler(device.type, init_scale=2.0**10)
-    checkpoint = Checkpoint(checkpoint_path, stage.network, optimiser, scaler)
-    if done := checkpoint.restore():
+    state = TrainingState(state_path, stage.network, optimiser, scaler)
+    if done := state.restore():
         say(f"Resuming {stage.name} after step {done}.")
-    steps, micro_batch = range(done, stage.steps), min(stage.micro_batch, -(-stage.batch // team.size()))
+    steps = range(done, stage.steps)
+    micro_batch = min(stage.micro_batch, math.ceil(stage.batch / world_size))
     if device.type == "cuda" and steps:
         stage.before_step(done)
         micro_batch = fit_micro_batch(stage, micro_batch, device)
 
     def parts(step: int) -> list[range]:
         """This process's samples of the step, in micro-batches."""
-        mine = team.my_part(range(step * stage.batch, (step + 1) * stage.batch))
+        mine = distributed.shard(range(step * stage.batch, (step + 1) * stage.batch))
         return [mine[start : start + micro_batch] for start in range(0, len(mine), micro_batch)]
 
     objective = _Objective(stage, device)
     # A stage need not use every weight.
-    synced = DistributedDataParallel(objective, find_unused_parameters=True) if team.size() > 1 else objective
+    synced = DistributedDataParallel(objective, find_unused_parameters=True) if world_size > 1 else objective
     loaded = map_ahead(stage.load, (part for step in steps for part in parts(step)), _LOADING_THREADS)
     saved = logged = time.monotonic()
-    with closing(StageLog(run, stage.name, stage.steps, done)) if team.is_lead() else nullcontext() as log:
+    with closing(StageLog(run, stage.name, stage.steps, done)) if distributed.is_rank_zero() else nullcontext() as log:
         for step in track(steps, stage.name, stage.steps, done):
             stage.before_step(step)
             figures = _accumulate(synced, scaler, loaded, [len(part) / stage.batch for part in parts(step)])
-            _update(stage, optimiser, scaler, lr := stage.learning_rate(step))
+            _update(stage, optimiser, scaler, lr := stage.schedule.learning_rate(step, stage.steps))
             if not log:
                 continue
             log.add(step + 1, lr, figures)
@@ -57,7 +62,7 @@ def train(stage: Stage, run: Path, checkpoint_path: Path, checkpoint_seconds: fl
                 log.flush()
                 logged = now
                 if now - saved > checkpoint_seconds:
-                    checkpoint.save(step + 1)
+                    state.save(step + 1)
                     saved = time.monotonic()
         if log:
             log.flush()
@@ -88,9 +93,9 @@ def _accumulate(
             else nullcontext()
         ):
             losses = objective(next(loaded))
-            scaler.scale(team.size() * share * losses["loss"]).backward()  # DDP averages over processes
+            scaler.scale(distributed.world_size() * share * losses["loss"]).backward()  # DDP averages over processes
         sums.append(share * torch.stack([value.detach().float() for value in losses.values()]))
-    return dict(zip(losses, team.total(torch.stack(sums).sum(dim=0)), strict=True))
+    return dict(zip(losses, distributed.all_reduce(torch.stack(sums).sum(dim=0)), strict=True))
 
 
 def _update(stage: Stage, optimiser: torch.optim.Optimizer, scaler: torch.amp.GradScaler, lr: float) -> None:

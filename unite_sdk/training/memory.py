@@ -2,7 +2,7 @@
 
 import torch
 
-from unite_sdk.progress import say
+from unite_sdk.common.progress import say
 from unite_sdk.training.device import autocast
 from unite_sdk.training.stage import Stage
 

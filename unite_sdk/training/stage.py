@@ -7,22 +7,38 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from unite_sdk.runs.schedule import Schedule
+
 
 class Stage(ABC):
     name: str
-    network: nn.Module
-    steps: int
-    batch: int
-    micro_batch: int
-    """At most; on a GPU it is lowered until it fits."""
     max_gradient_norm: float | None = None
 
-    @abstractmethod
+    def __init__(self, network: nn.Module, schedule: Schedule, samples: int, micro_batch: int) -> None:
+        self.network = network
+        self.schedule = schedule
+        self.steps = schedule.total_steps(samples)
+        self.batch = schedule.batch
+        self.micro_batch = micro_batch
+        """At most; on a GPU it is lowered until it fits."""
+
     def build_optimiser(self) -> torch.optim.Optimizer:
-        """Fused, and with a `scale` on the learning rate in each group."""
+        """Each group has a `scale` on the learning rate. Only matrices decay."""
+        groups: dict[tuple[float, float], list[Tensor]] = {}
+        for name, parameter in self.network.named_parameters():
+            if parameter.requires_grad:
+                decay = self.schedule.weight_decay if parameter.ndim > 1 and "positions" not in name else 0.0
+                groups.setdefault((self.lr_scale(name, parameter), decay), []).append(parameter)
+        return self.optimiser(
+            [{"params": params, "scale": scale, "weight_decay": decay} for (scale, decay), params in groups.items()]
+        )
 
     @abstractmethod
-    def learning_rate(self, step: int) -> float: ...
+    def optimiser(self, groups: list[dict[str, Any]]) -> torch.optim.Optimizer:
+        """A fused one."""
+
+    def lr_scale(self, name: str, parameter: Tensor) -> float:
+        return 1
 
     @abstractmethod
     def load(self, samples: range) -> Mapping[str, Any]:

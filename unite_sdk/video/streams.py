@@ -10,14 +10,13 @@ from typing import NamedTuple
 import av
 import numpy as np
 
+from unite_sdk.common.urls import SCHEME, escape_credentials, looks_like_url, redact, redact_url
 from unite_sdk.errors import VideoError
 from unite_sdk.video.activity import ActivityMeter
 from unite_sdk.video.containers import FORMATS, LENIENT_TAGS, picture_stream
 from unite_sdk.video.decode import Footage, reading
-from unite_sdk.video.folders import videos_in_tree
 from unite_sdk.video.identity import Video
 from unite_sdk.video.pixels import MAX_PIXELS, Pixels, Resizer, pixel_aspect
-from unite_sdk.video.urls import SCHEME, escape_credentials, looks_like_url, redact, redact_url
 
 _CAMERA = re.compile(r"(?:/dev/video)?(\d+)")
 # No `file`: a stream's playlist cannot make us read the disk.
@@ -52,11 +51,6 @@ class Source:
         if (camera := _CAMERA.fullmatch(given)) and not _is_path(given):
             return cls(name or given, f"/dev/video{camera[1]}")
         return cls(name or given, Video(Path(given).expanduser()))
-
-    def expanded(self) -> list["Source"]:
-        """A folder stands for the videos in it."""
-        videos = videos_in_tree(self.place.path) if isinstance(self.place, Video) and self.place.path.is_dir() else []
-        return [Source(str(video), video) for video in videos if video != self.place] or [self]
 
 
 class Sample(NamedTuple):

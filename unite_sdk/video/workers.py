@@ -20,15 +20,14 @@ from pathlib import Path
 from types import GeneratorType
 from typing import Any, TypeVar
 
+from unite_sdk.common.cores import CORES
 from unite_sdk.errors import VideoError
-from unite_sdk.video.cores import usable_cores
 from unite_sdk.video.identity import Video
 from unite_sdk.video.lifetime import end_with, start_child
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-CORES = usable_cores()
 PATIENCE_SECONDS = 60.0
 _SLOWEST_BYTES_PER_SECOND = 100_000
 _TURN_SECONDS = 2.0

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from unite_sdk.common.progress import say
 from unite_sdk.errors import UniteError, UsageError
-from unite_sdk.progress import say
 from unite_sdk.runtime.backends.base import Backend, Probabilities, Provider, device_kind
 from unite_sdk.runtime.backends.providers import PROVIDERS
 from unite_sdk.runtime.cpu import native_precisions
@@ -50,6 +50,8 @@ def plans(model: ModelFolder, name: str = "auto", device: str = "auto", precisio
         raise UsageError(f"Unknown back end {name!r}. Use auto, {', '.join(PROVIDERS)}.")
     if precision not in {"auto", *PRECISIONS}:
         raise UsageError(f"Unknown precision {precision!r}. Use auto, {', '.join(PRECISIONS)}.")
+    if precision not in {"auto", *model.manifest.precisions}:
+        raise UsageError(f"This model runs in {', '.join(model.manifest.precisions)} only.")
     providers = list(PROVIDERS.values()) if name == "auto" else [PROVIDERS[name]]
     devices = _devices(device)
     supported = [plan for each in devices for plan in _supported(model, providers, each, precision)]

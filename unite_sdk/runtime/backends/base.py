@@ -23,7 +23,7 @@ class Backend:
     precision = "fp32"
     batch = 1
     """The most views in one call."""
-    lanes = 1
+    concurrency = 1
     """How many calls may run at once: with two, one's copy overlaps the other's compute."""
 
     def __call__(self, views: Pixels) -> Probabilities:

@@ -10,12 +10,13 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
+from unite_sdk.common.cores import CORES
 from unite_sdk.errors import UniteError
 from unite_sdk.runtime.backends.base import Backend, Probabilities
 from unite_sdk.runtime.backends.providers import ONNX
+from unite_sdk.runtime.cpu import native_precisions
 from unite_sdk.runtime.manifest import ModelFolder, graph_name
 from unite_sdk.video.pixels import Pixels
-from unite_sdk.video.workers import CORES
 
 _TUNE_AFTER_SECONDS = 5
 _VIEWS_A_CORE = 2, 3  # the fewest that repay sharing a batch out, and the most that stay in a core's cache
@@ -25,10 +26,13 @@ class OnnxBackend(Backend):
     name = ONNX.name
 
     def __init__(self, path: Path, device: str, precision: str, batch: int) -> None:
-        self.device, self.precision, self.batch, self.lanes = device, precision, batch, 1 if device == "cpu" else 2
-        self._path, self._session = path.absolute(), open_session(path, device, precision)
+        self.device, self.precision, self.batch = device, precision, batch
+        self.concurrency = 1 if device == "cpu" else 2
+        self._path = path.absolute()
+        self._stamp = path.stat().st_ctime_ns
+        self._session = open_session(path, device, precision)
         self._one_core: onnxruntime.InferenceSession | None = None
-        self._seconds, self._stamp = 0.0, path.stat().st_ctime_ns
+        self._seconds = 0.0
 
     def __call__(self, views: Pixels) -> Probabilities:
         if self._seconds > _TUNE_AFTER_SECONDS:
@@ -63,7 +67,8 @@ def open_session(
     options.intra_op_num_threads = threads
     options.enable_mem_pattern = False  # it would keep a plan, and its memory, for every batch size
     options.add_session_config_entry("session.force_spinning_stop", "1")  # idle threads leave the cores to decoders
-    options.add_session_config_entry("session.x64quantprecision", "1")  # or INT8 sums overflow without VNNI
+    if "int8" not in native_precisions():  # at half the speed, but sums would overflow otherwise
+        options.add_session_config_entry("session.x64quantprecision", "1")
     if precision == "fp8":  # up to 1.30 at least, the rewrites meant for INT8 make the graph invalid
         options.add_session_config_entry("session.disable_quant_qdq", "1")
     providers: list[object] = ["CPUExecutionProvider"]

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from unite_sdk.common.cores import CORES
+from unite_sdk.common.telemetry import import_openvino
 from unite_sdk.errors import UniteError
 from unite_sdk.runtime.backends.base import Backend, Probabilities
 from unite_sdk.runtime.backends.providers import OPENVINO
 from unite_sdk.runtime.cpu import native_precisions
 from unite_sdk.runtime.manifest import ModelFolder, graph_name
-from unite_sdk.telemetry import import_openvino
 from unite_sdk.video.pixels import Pixels
-from unite_sdk.video.workers import CORES
 
 openvino = import_openvino()
 
@@ -23,13 +23,13 @@ _STREAMS = min(CORES, 2)  # halves of a CPU that take their own views never wait
 
 class OpenVinoBackend(Backend):
     name = OPENVINO.name
-    lanes = 2
+    concurrency = 2
 
     def __init__(self, graph: Path, device: str, precision: str, batch: int) -> None:
         self.device, self.precision, self.batch = device, precision, batch
         compiled = _compile(graph, device, precision)
         self._idle: queue.SimpleQueue[list[Any]] = queue.SimpleQueue()
-        for _ in range(self.lanes):
+        for _ in range(self.concurrency):
             self._idle.put([compiled.create_infer_request() for _ in range(_STREAMS)])
 
     def __call__(self, views: Pixels) -> Probabilities:

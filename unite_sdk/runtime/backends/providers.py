@@ -35,7 +35,7 @@ OPENVINO = Provider(
 )
 TORCH = Provider(
     name="torch",
-    module="unite_sdk.models.backend",
+    module="unite_sdk.runtime.backends.torch",
     libraries=("torch",),
     install_hint="It comes with the full unite-sdk. Here, use `--backend onnx`.",
     devices={

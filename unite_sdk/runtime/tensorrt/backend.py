@@ -23,10 +23,10 @@ from unite_sdk.runtime.tensorrt.cuda import Buffer, Gpu, Stream
 
 
 class TensorRtBackend(Backend):
-    """One execution context, whose activations are the large cost, and two lanes that upload while it computes."""
+    """One execution context, whose activations are the large cost, and two inputs to upload while it computes."""
 
     name = TENSORRT.name
-    lanes = 2
+    concurrency = 2
     path: Path
 
     def __init__(self, runtime: Any, engine: Any, gpu: Gpu, manifest: Manifest, device: str, precision: str) -> None:
@@ -44,12 +44,12 @@ class TensorRtBackend(Backend):
         for name, buffer in self._outputs.items():
             self._context.set_tensor_address(name, int(buffer.device))
         self._inputs: queue.SimpleQueue[tuple[Buffer, Stream]] = queue.SimpleQueue()
-        for _ in range(self.lanes):
+        for _ in range(self.concurrency):
             self._inputs.put((Buffer((self.batch, *manifest.view_shape), np.uint8), Stream()))
 
     def __call__(self, views: Pixels) -> Probabilities:
         self._gpu.enter()
-        pixels, upload = lane = self._inputs.get()
+        pixels, upload = slot = self._inputs.get()
         try:
             pixels.array[: len(views)] = views
             pixels.upload(len(views), upload)
@@ -57,7 +57,7 @@ class TensorRtBackend(Backend):
             with self._computing:
                 return self._compute(pixels, len(views))
         finally:
-            self._inputs.put(lane)
+            self._inputs.put(slot)
 
     def _compute(self, pixels: Buffer, count: int) -> Probabilities:
         self._context.set_input_shape("views", (count, 1, *pixels.array.shape[1:]))

@@ -7,8 +7,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from unite_sdk.common.files import replacing
 from unite_sdk.errors import UniteError
-from unite_sdk.files import replacing
 from unite_sdk.runtime.backends.providers import TENSORRT
 from unite_sdk.runtime.manifest import Manifest
 

@@ -7,11 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
+from unite_sdk.common.files import cache_folder, replacing, sha256, write_text
+from unite_sdk.common.progress import say
 from unite_sdk.errors import UniteError
-from unite_sdk.files import cache_folder, replacing, write_text
-from unite_sdk.progress import say
 from unite_sdk.runtime.backends import Backend
-from unite_sdk.runtime.manifest import ModelFolder, graph_name, sha256
+from unite_sdk.runtime.manifest import ModelFolder, graph_name
 from unite_sdk.runtime.probes import probe, reproduces
 from unite_sdk.runtime.tensorrt.build import build_engine, library
 
@@ -30,7 +30,7 @@ def open_engine(
     folders = model.path / "engines", cache_folder() / "engines"
     for path in (folder / name for folder in folders):
         with suppress(OSError):
-            if _seal(path).read_bytes() == sha256(path).encode() and (engine := load(path.read_bytes())):
+            if _checksum(path).read_bytes() == sha256(path).encode() and (engine := load(path.read_bytes())):
                 return engine, path
 
     say(f"Building a {precision} TensorRT engine for {gpu}. This takes a few minutes, once.")
@@ -45,14 +45,14 @@ def open_engine(
         )
     with replacing(folder / name) as scratch:
         scratch.write_bytes(plan)
-    write_text(_seal(folder / name), sha256(folder / name))
+    write_text(_checksum(folder / name), sha256(folder / name))
     return engine, folder / name
 
 
 def discard_engine(path: Path) -> None:
-    _seal(path).unlink(missing_ok=True)
+    _checksum(path).unlink(missing_ok=True)
     path.unlink(missing_ok=True)
 
 
-def _seal(engine: Path) -> Path:
+def _checksum(engine: Path) -> Path:
     return engine.with_suffix(".sha256")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import median
 from typing import NamedTuple
 
-from unite_sdk.progress import track
+from unite_sdk.common.progress import track
 from unite_sdk.runtime.watching.timeline import Segment
 
 

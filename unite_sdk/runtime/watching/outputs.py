@@ -11,14 +11,14 @@ import av
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from unite_sdk.encode import write_video
-from unite_sdk.files import write_text
+from unite_sdk.common.cores import CORES
+from unite_sdk.common.files import write_text
 from unite_sdk.runtime.watching.timeline import Segment
 from unite_sdk.video.containers import LENIENT_TAGS
 from unite_sdk.video.decode import Footage, reading
+from unite_sdk.video.encode import write_video
 from unite_sdk.video.identity import Video
 from unite_sdk.video.pixels import Pixels, Resizer
-from unite_sdk.video.workers import CORES
 
 _SHORT_SIDE = 480
 _SUBTITLES = re.compile(rb"WEBVTT\r?\n(\r?\n[\d:.]+ --> [\d:.]+\r?\n.* \(\d+%\)\r?\n)*")

@@ -12,8 +12,10 @@ from itertools import chain, islice, pairwise
 
 import numpy as np
 
+from unite_sdk.common.cores import CORES
+from unite_sdk.common.progress import say
+from unite_sdk.datasets.folders import videos_in_tree
 from unite_sdk.errors import UsageError, VideoError
-from unite_sdk.progress import say
 from unite_sdk.runtime.classifier import Classifier
 from unite_sdk.runtime.watching.live import LiveBuffer
 from unite_sdk.runtime.watching.timeline import ScoredWindow, Segment, Segmenter, Step, on_clock, smooth
@@ -22,7 +24,7 @@ from unite_sdk.video.identity import Video
 from unite_sdk.video.playback import Playback
 from unite_sdk.video.streams import Sample, Source
 from unite_sdk.video.views import Views
-from unite_sdk.video.workers import CORES, map_ahead
+from unite_sdk.video.workers import map_ahead
 
 UNKNOWN_WINDOW_SECONDS = 2.0
 _BUFFERED_WINDOWS = 8
@@ -50,8 +52,8 @@ class Watch(Iterator[Segment]):
 class Watcher:
     def __init__(self, classifier: Classifier, window: float | None, fast: bool) -> None:
         manifest = classifier.manifest
-        if manifest.snippets:
-            raise UsageError("A hand-centric model classifies trimmed clips only. Use `unite predict`.")
+        if not manifest.input.can_stream:
+            raise UsageError("This model classifies trimmed clips only. Use `unite predict`.")
         if window is not None and not 0.05 <= window <= 3600:
             raise UsageError(f"The window must be from 0.05 to 3600 seconds, not {window}.")
         self.seconds = window or getattr(manifest.windowing, "seconds", UNKNOWN_WINDOW_SECONDS)
@@ -226,3 +228,10 @@ def _pop(sources: deque[Source]) -> Source | None:
     with suppress(IndexError):
         return sources.popleft()
     return None
+
+
+def expanded(source: Source) -> list[Source]:
+    """A folder stands for the videos in it."""
+    place = source.place
+    videos = videos_in_tree(place.path) if isinstance(place, Video) and place.path.is_dir() else []
+    return [Source(str(video), video) for video in videos if video != place] or [source]

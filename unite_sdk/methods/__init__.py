@@ -1,0 +1,1 @@
+"""The two methods, and the life of a run, which they share."""

@@ -1,0 +1,1 @@
+"""UNITE: masked pre-training and collaborative self-training (Reddy et al., 2024)."""

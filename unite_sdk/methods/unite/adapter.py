@@ -1,0 +1,180 @@
+"""UNITE from end to end: two sets of videos in, an exported model and a report out."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from unite_sdk.common.files import StrPath, write_text
+from unite_sdk.common.progress import duration, say
+from unite_sdk.data.cache import FrameCache
+from unite_sdk.errors import UniteError, UsageError, explained_failures
+from unite_sdk.export.folder import save_model
+from unite_sdk.methods.finish import export_model, finish
+from unite_sdk.methods.run import Run
+from unite_sdk.methods.unite.config import Config
+from unite_sdk.methods.unite.dataset import Dataset, Listing
+from unite_sdk.methods.unite.estimate import estimate_seconds, forward_flops
+from unite_sdk.methods.unite.networks import architectures
+from unite_sdk.methods.unite.presets import resolve_config
+from unite_sdk.methods.unite.prompts import class_prompts
+from unite_sdk.methods.unite.report.accuracy import LabelledCheck
+from unite_sdk.methods.unite.report.record import Record
+from unite_sdk.methods.unite.stages.distill import Distill
+from unite_sdk.methods.unite.stages.finetune import Finetune
+from unite_sdk.methods.unite.stages.job import Job
+from unite_sdk.methods.unite.stages.selection import Selection, select
+from unite_sdk.methods.unite.stages.selftrain import SelfTrain, expected_shares, round_starts
+from unite_sdk.runs import claim
+from unite_sdk.runs.inputs import CHECKPOINTS, Places
+from unite_sdk.runs.overrides import read_settings
+from unite_sdk.training import distributed
+from unite_sdk.training.device import can_compile, device_name, torch_device, training_precision
+from unite_sdk.training.launch import launch
+from unite_sdk.training.stage import Stage
+
+STAGES: dict[str, Callable[[Job], Stage]] = {"distill": Distill, "finetune": Finetune, "selftrain": SelfTrain}
+_WORTH_COMPILING_SECONDS = 600
+
+
+class Adapter:
+    """Adapts a model from the labelled `source` to the unlabelled `target`.
+
+    The arguments are those of `unite adapt`. `settings` is `--set`, with dotted or nested keys, and
+    wins over the `config` file, which wins over the preset. Labels in `eval` are only reported on.
+    """
+
+    def __init__(
+        self,
+        source: StrPath | Sequence[StrPath],
+        target: StrPath,
+        out: StrPath = "runs/adapt",
+        *,
+        preset: str = "auto",
+        eval: StrPath | None = None,
+        classes: StrPath | None = None,
+        stages: str | Sequence[str] | None = None,
+        config: StrPath | None = None,
+        settings: Mapping[str, Any] | None = None,
+        student_weights: StrPath | None = None,
+        device: str = "auto",
+        gpus: int = 1,
+        seed: int | None = None,
+        background: str | None = None,
+    ) -> None:
+        self.target, self.out = Path(target).expanduser(), Path(out).expanduser()
+        self.source: Path | list[Path] = (
+            Path(source).expanduser()
+            if isinstance(source, str | PathLike)
+            else [Path(each).expanduser() for each in source]
+        )
+        self.eval, self.classes = eval, classes
+        self.device, self.gpus = torch_device(device), gpus
+        if gpus < 1 or (gpus > 1 and ":" in device):
+            raise UsageError("`--gpus N` takes the first N GPUs. Choose which those are with CUDA_VISIBLE_DEVICES.")
+        if gpus > 1 and device != "cpu":
+            torch_device(f"cuda:{gpus - 1}")
+        weights = student_weights and str(student_weights)
+        named = {"stages": stages, "seed": seed, "student.weights": weights, "footage.background": background}
+        self.config: Config = resolve_config(
+            preset,
+            self.device.type == "cuda",
+            read_settings(Path(config)) if config else {},
+            settings or {},
+            {key: value for key, value in named.items() if value is not None},
+        )
+
+    def fit(self) -> Run:
+        """Train, export and report. An interrupted run resumes; a finished one is returned as it is."""
+        run = Run(self.out)
+        config = self.config
+        started = time.monotonic()
+        if self.gpus > 1 and not distributed.is_launched():
+            launch(self.fit, self.gpus)
+            return run
+        with explained_failures(), training_precision(config.precision):
+            listing = Listing.find(self.source, self.target, self.classes)
+            labelled = LabelledCheck(self.eval, listing) if self.eval else None
+            self._check_class_names(listing)
+            with claim.claimed(self.out, config) if distributed.is_rank_zero() else nullcontext():
+                with distributed.process_group(self.device) as device:
+                    data = self._read(listing)
+                    if run.is_finished:
+                        run.say_finished()
+                        return run
+                    job = self._prepare(data, device)
+                    for stage in config.stages:
+                        job.checkpoints.load_or_train(stage, partial(STAGES[stage], job), config.checkpoint_seconds)
+                    selection = self._select(job)
+                if not distributed.is_rank_zero():
+                    return run
+                self._finish(job, selection, labelled)
+        say(f"Finished in {duration(time.monotonic() - started)}.")
+        return run
+
+    def _check_class_names(self, listing: Listing) -> None:
+        """Settings that name a wrong class fail before any work."""
+        class_prompts(self.config, listing.classes)
+        expected_shares(self.config, listing.classes, listing.index_of(self.config.footage.background))
+
+    def _read(self, listing: Listing) -> Dataset:
+        config = self.config
+        smallest = min(getattr(config, stage).batch for stage in config.stages)
+        if smallest < (world_size := distributed.world_size()):
+            raise UsageError(f"A batch of {smallest} cannot be shared by {world_size} processes. Raise STAGE.batch.")
+        if not all(distributed.all_gather([self.out.is_dir()])):
+            raise UniteError(f"Not every machine can see {self.out}. Put `--out` on storage that they share.")
+        data = Dataset(listing, FrameCache(**config.cache.model_dump()), config)
+        for error in data.unreadable.values():
+            say(f"Unreadable: {error}")
+        if problems := data.problems():
+            raise UniteError(" ".join(problems))
+        if shared := data.duplicates():
+            say(f"{len(shared)} videos appear more than once; `unite inspect` lists them.")
+        places: Places = {"source": self.source, "target": self.target}
+        distributed.from_rank_zero(lambda: claim.record_inputs(self.out, config, places, data.fingerprint()))
+        return data
+
+    def _prepare(self, data: Dataset, device: torch.device) -> Job:
+        config = self.config
+        student, guide = architectures(config)
+        world_size = distributed.world_size()
+        seconds = estimate_seconds(config, student, guide, len(data.source), len(data.target), device) / world_size
+        cost = config.views.clips * config.views.crops * forward_flops(student)
+        processes = f"{world_size} x " if world_size > 1 else ""
+        say(
+            f"Preset {config.preset} on {processes}{device_name(device)}: "
+            f"{len(data.source)} source and {len(data.target)} target videos, {len(data.classes)} classes. "
+            f"Expect about {duration(seconds)}.\n"
+            f"The model will see {student.frames} frames at {student.size} px, for {cost / 1e9:,.0f} GFLOP a video."
+            + (" For a Jetson, `--preset edge` needs a fifth of that." if config.preset == "base" else "")
+        )
+        job = Job.prepare(config, data, device, self.out / CHECKPOINTS)
+        if config.compile or (config.compile is None and can_compile(device) and seconds > _WORTH_COMPILING_SECONDS):
+            job.networks.compile()
+        return job
+
+    def _select(self, job: Job) -> Selection:
+        config = self.config
+        rounds = round_starts(config, len(job.domains.target.videos)) if "selftrain" in config.stages else {}
+        candidates = [*rounds.values(), config.stages[-1]]
+        selection = select({name: job.scorer.student(name) for name in candidates}, config.select_model)
+        say(f"Keeping the model from {selection.kept}: {selection.reason}.")
+        return selection
+
+    def _finish(self, job: Job, selection: Selection, labelled: LabelledCheck | None) -> None:
+        kept = selection.kept
+        model = save_model(self.out / "model", job.manifest(kept), job.scorer.student_at(kept).state_dict())
+        predicted = job.scorer.student(kept).probabilities.argmax(dim=1).tolist()
+        target, source = ([cached.video for cached in videos] for videos in (job.data.target, job.data.source))
+        error = export_model(model, target, predicted, job.domains.target.device, source)
+        accuracy = labelled.measure(job, kept, model) if labelled else {}
+        record = Record.gather(self.out, job, selection, accuracy, error)
+        write_text(self.out / "report.html", record.page(self.out.resolve().name))
+        finish(self.out, record.facts)
+        job.checkpoints.discard_except("finetune")

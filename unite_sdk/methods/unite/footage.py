@@ -1,0 +1,96 @@
+"""Cut a target's long recordings into a bounded, varied set of windows like the source's clips."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain, zip_longest
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from unite_sdk import __version__
+from unite_sdk.common.cores import CORES
+from unite_sdk.common.progress import track
+from unite_sdk.data.cache import CachedVideo, FrameCache
+from unite_sdk.errors import VideoError
+from unite_sdk.training import distributed
+from unite_sdk.video.activity import IDLE_BELOW, clip_activity
+from unite_sdk.video.identity import Video
+from unite_sdk.video.recordings import Window, Windowing, find_windows
+from unite_sdk.video.sampling import even_positions
+from unite_sdk.video.workers import isolated, map_ahead
+
+Item = TypeVar("Item")
+
+_SHORTEST_WINDOW, _SHORTEST_RECORDING = 0.1, 12
+_RECORDING_CLIPS = 5
+_MEASURED_PER_CLASS = 8
+_SCANNED_PER_WINDOW = 20  # enough to fill the set when a twentieth of the time is active
+_FREE_PIXELS = 1e10  # over all recordings: an hour of 240p, or three minutes of 1080p
+
+
+@dataclass(frozen=True)
+class Cut:
+    active: list[Video]
+    idle: list[Video]
+    unreadable: dict[Video, VideoError]
+
+
+def measure_windowing(by_class: Sequence[Sequence[CachedVideo]], cache: FrameCache, steps: int) -> Windowing:
+    """From the source's clips of each action. Stillness means idle only if every action clearly moves."""
+    lengths = [video.seconds for videos in by_class for video in videos]
+    typical, longer = np.quantile(lengths, [0.5, 0.95]).tolist()
+
+    def activity(videos: Sequence[CachedVideo]) -> float:
+        sample = [videos[index] for index in even_positions(len(videos), _MEASURED_PER_CLASS)]
+        spread = np.linspace(0, 1, steps + 1)
+        clips = (cache.read(video, (spread * (video.count - 1)).round().astype(int)) for video in sample)
+        return float(np.median([clip_activity(clip) for clip in clips]))
+
+    return Windowing(
+        seconds=round(max(typical, _SHORTEST_WINDOW), 3),
+        steps=steps,
+        long_after=round(max(_RECORDING_CLIPS * typical, 2 * longer, _SHORTEST_RECORDING), 3),
+        idle_below=IDLE_BELOW if min(map_ahead(activity, by_class)) > 2 * IDLE_BELOW else 0,
+    )
+
+
+def cut_recordings(recordings: Sequence[CachedVideo], cache: FrameCache, windowing: Windowing, limit: int) -> Cut:
+    """Cameras, which are folders, take turns; so do each camera's files; and each file offers its busiest first."""
+    total = sum(recording.seconds for recording in recordings)
+    threads = max(CORES // len(recordings), 1)
+
+    def scan(recording: CachedVideo) -> list[Window] | VideoError:
+        video, share = recording.video, recording.seconds / total
+        budget = share * _SCANNED_PER_WINDOW * limit * windowing.seconds, share * _FREE_PIXELS
+
+        def find() -> list[tuple[float | None, ...]]:
+            windows = isolated(find_windows, video, windowing, *budget, threads)
+            return [(window.video.start, window.video.end, window.activity) for window in windows]
+
+        try:
+            rows = cache.remembered(video, (__version__, windowing, budget), find)
+        except VideoError as error:
+            return error
+        return [Window(Video(video.path, start, end), activity) for start, end, activity in rows]
+
+    scans = distributed.map_on_node(
+        lambda mine: list(track(map_ahead(scan, mine), "Finding activity", len(mine))), recordings
+    )
+
+    def in_turns(is_active: bool) -> list[Video]:
+        cameras = defaultdict[Path, list[list[Video]]](list)
+        for recording, windows in zip(recordings, scans, strict=True):
+            if not isinstance(windows, VideoError):
+                cameras[recording.video.path.parent].append([w.video for w in windows if bool(w.activity) == is_active])
+        # Files in shuffled order, in case there are more of them than windows to take.
+        rng = np.random.default_rng(0)
+        return _interleaved(_interleaved(files[i] for i in rng.permutation(len(files))) for files in cameras.values())
+
+    failed = {each.video: found for each, found in zip(recordings, scans, strict=True) if isinstance(found, VideoError)}
+    return Cut(in_turns(True)[:limit], in_turns(False), failed)
+
+
+def _interleaved(lists: Iterable[list[Item]]) -> list[Item]:
+    return [item for item in chain.from_iterable(zip_longest(*lists)) if item is not None]

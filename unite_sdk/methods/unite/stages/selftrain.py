@@ -1,0 +1,155 @@
+"""Stage 3: collaborative self-training on masked target clips, with the source loss beside it."""
+
+import math
+from bisect import bisect_right
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from unite_sdk.data.batches import Batch
+from unite_sdk.data.loader import Stream
+from unite_sdk.data.settings import CLEAN
+from unite_sdk.datasets.classes import class_indices
+from unite_sdk.errors import UsageError
+from unite_sdk.methods.unite.config import Config, PaperRule
+from unite_sdk.methods.unite.stages import fusion
+from unite_sdk.methods.unite.stages.base import StudentStage
+from unite_sdk.methods.unite.stages.finetune import Finetune
+from unite_sdk.methods.unite.stages.job import Job
+from unite_sdk.methods.unite.stages.pseudolabels import PseudoLabels, match_or_conf, with_consistency
+from unite_sdk.models.masks import deal_visible, sample_visible
+
+_FIRST_SHARE, _LAST_SHARE = 0.6, 0.9
+
+
+def target_loss(logits: Tensor, labels: PseudoLabels) -> Tensor:
+    """Second term of Eq. 6: confidence-weighted cross-entropy, averaged over the whole batch."""
+    losses = F.cross_entropy(logits, labels.classes, reduction="none")
+    return (labels.selected * labels.confidence * losses).mean()
+
+
+def round_starts(config: Config, targets: int) -> dict[int, str]:
+    """The first step of each round, and the name of its checkpoint."""
+    steps, rounds = config.selftrain.total_steps(targets), config.selftrain.rounds
+    starts = sorted({steps * index // rounds for index in range(rounds)})
+    return {step: f"selftrain-{step}" if step else first_checkpoint(config) for step in starts}
+
+
+def first_checkpoint(config: Config) -> str:
+    """The name of the student before self-training."""
+    return ["initial", *(stage for stage in config.stages if stage != "selftrain")][-1]
+
+
+def expected_shares(config: Config, classes: list[str], background: int | None = None) -> Tensor | None:
+    if not (given := config.selftrain.class_shares):
+        return None
+    shares = torch.full((len(classes),), math.nan)
+    if background is not None:
+        shares[background] = 0
+    shares[class_indices(given, classes, {})] = torch.tensor(list(given.values()))
+    if not shares.sum() > 0:
+        raise UsageError(f"selftrain.class_shares needs a share for every class: {', '.join(classes)}.")
+    return shares / shares.sum()
+
+
+class SelfTrain(StudentStage):
+    name = "selftrain"
+
+    def __init__(self, job: Job) -> None:
+        config, networks, domains, scorer = job.config, job.networks, job.domains, job.scorer
+        self._settings = settings = config.selftrain
+        super().__init__(networks.student, settings, len(domains.target.videos))
+        self._teacher, self._scorer, self._rejection = networks.guide, scorer, job.rejection
+        self._checkpoints = job.checkpoints
+        self._may_be_action = ~(job.rejection.idle | job.rejection.unfamiliar).to(domains.target.device)
+        self._source = Finetune(job, "selftrain/source")
+        self._loader, self._target = domains.target, Stream(domains.target, self.name, settings.augmentation)
+        self._rounds, self._round = round_starts(config, len(domains.target.videos)), -1
+        self._shares = expected_shares(config, domains.classes, job.data.background)
+        self._trust = job.descriptions.trust
+        self._zero_shot = scorer.teacher.probabilities.to(self._loader.device)
+        self._attention = scorer.teacher.attention.to(self._loader.device)
+
+    def before_step(self, step: int) -> None:
+        """At the start of a round, or on resuming within one, take the scores of that round's student."""
+        starts = list(self._rounds)
+        if (current := bisect_right(starts, step) - 1) == self._round:
+            return
+        self._round = current
+        checkpoint = self._rounds[starts[current]]
+        if step == starts[current] and not self._checkpoints.has(checkpoint):
+            self._checkpoints.save(checkpoint)
+        student = self._scorer.student(checkpoint).probabilities
+        if self._settings.rule == "fused":
+            teacher = self._scorer.teacher
+            smoothed = fusion.among_neighbours(teacher.probabilities, teacher.embeddings)
+            share = _FIRST_SHARE + (_LAST_SHARE - _FIRST_SHARE) * current / max(len(starts) - 1, 1)
+            labels = self._rejection.label(student, smoothed, self._trust, self._shares, share)
+            self._is_selected = labels.selected.numpy()
+            self._fused = PseudoLabels(*(column.to(self._loader.device) for column in labels))
+
+    def load(self, samples: range) -> dict[str, Batch]:
+        first, stop = (math.floor(edge * self._settings.source_share) for edge in (samples.start, samples.stop))
+        batches = {"target": self._target.load(samples)}
+        if stop > first:
+            batches |= self._source.load(range(first, stop))
+        if self._settings.rule != "fused" and self._settings.augmentation != CLEAN:
+            batches["clean"] = self._loader.clean(batches["target"].videos.tolist())
+        return batches
+
+    def losses(self, **batches: Batch) -> dict[str, Tensor]:
+        """Eq. 6."""
+        target = batches["target"]
+        with torch.no_grad():
+            labels = self._pseudo_labels(batches.get("clean", target))
+        torch.clear_autocast_cache()  # weights that were rounded without gradients would get none below
+        on_target = self._on_target(target, labels)
+        on_source = torch.zeros_like(on_target)
+        if "source" in batches:  # a micro-batch may get more or less than its share of the step's source clips
+            weight = len(batches["source"].indices) / (self._settings.source_share * len(target.indices))
+            on_source = weight * self._source.losses(**batches)["loss"]
+        return {
+            "loss": on_source + self._settings.target_weight * on_target,
+            "source_loss": on_source,
+            "target_loss": on_target,
+            "selected": labels.selected.float().mean(),
+        }
+
+    def _on_target(self, target: Batch, labels: PseudoLabels) -> Tensor:
+        """Where the host knows which clips are selected, the others are never augmented or run."""
+        count = len(target.videos)
+        if self._settings.rule == "fused":
+            if not len(rows := np.flatnonzero(self._is_selected[target.videos])):
+                return 0 * self.student.head.bias.sum()  # a loss that can still be differentiated
+            target = target.subset(rows)
+            labels = self._fused.at(target.indices)
+        clips = target.clips()
+        with torch.no_grad():
+            visible = sample_visible(self._guide(target, clips), target.mask_draws, self._settings.mask_ratio)
+        return len(clips) / count * target_loss(self.student(clips, visible, target.path_draws), labels)
+
+    def _pseudo_labels(self, clean: Batch) -> PseudoLabels:
+        if self._settings.rule == "fused":
+            return self._fused.at(clean.indices)
+        labels = self._by_the_papers_rule(self._settings.rule, clean)
+        return labels._replace(selected=labels.selected & self._may_be_action[clean.indices])
+
+    def _by_the_papers_rule(self, rule: PaperRule, clean: Batch) -> PseudoLabels:
+        settings, clips = self._settings, clean.clips()
+        student, teacher = self.student(clips).softmax(dim=1), self._zero_shot[clean.indices]
+        if rule == "match_or_conf":
+            return match_or_conf(student, teacher, settings.gamma)
+        masks = deal_visible(self._attention[clean.indices], settings.mask_ratio)
+        masked = torch.stack([self.student(clips, visible).argmax(dim=1) for visible in masks])
+        consistent = (masked == student.argmax(dim=1)).all(dim=0)
+        return with_consistency(rule, student, teacher, consistent, settings.gamma, settings.threshold)
+
+    def _guide(self, target: Batch, clips: Tensor) -> Tensor | None:
+        """The teacher's attention on the view that gets masked."""
+        if not self._settings.guided_masks:
+            return None
+        if self._settings.augmentation == CLEAN:
+            return self._attention[target.indices]
+        return self._teacher(clips, cls_only=True)[1]
