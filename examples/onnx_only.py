@@ -1,9 +1,12 @@
 """Classify saved views with ONNX Runtime alone: python onnx_only.py model.onnx views.npy"""
 
 import json
+import os
 import sys
 
 import numpy as np
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # it is read on import
 import onnxruntime
 
 session = onnxruntime.InferenceSession(sys.argv[1], providers=["CPUExecutionProvider"])

@@ -1,5 +1,6 @@
 """Model folders as they are copied, slimmed, shared and linked."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import pytest
 
 from unite_sdk import Predictor, Run, UniteError
 from unite_sdk.export import folder
+from unite_sdk.runs.inputs import read_inputs
 from unite_sdk.runtime.manifest import ModelFolder
 
 
@@ -94,3 +96,12 @@ def test_an_unfinished_run_says_so(finished_run, domains, unite, tmp_path):
     assert "is an unfinished run" in unite("predict", run, domains / "test")[2]
     shutil.rmtree(run / "model")
     assert "is an unfinished run" in unite("predict", run, domains / "test")[2]
+
+
+def test_an_export_does_without_source_videos_that_have_gone_bad(finished_run, domains, tmp_path):
+    run = shutil.copytree(finished_run, tmp_path / "run")
+    source = shutil.copytree(domains / "source", tmp_path / "source")
+    (source / "left/0.mp4").write_bytes(b"not a video")
+    (run / "data.json").write_text(json.dumps(read_inputs(run) | {"source": str(source)}))
+    Run(run).export(precision="int8", device="cpu")
+    assert ModelFolder.open(run).manifest.checks["model.int8.onnx"].videos == 12 + 11

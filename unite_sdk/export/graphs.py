@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import cycle, islice
 from pathlib import Path
@@ -12,7 +13,7 @@ import onnx
 from unite_sdk.common.files import PARTIAL_SUFFIX
 from unite_sdk.common.progress import say, track
 from unite_sdk.datasets.boxes import VideoBoxes
-from unite_sdk.errors import UniteError, UsageError
+from unite_sdk.errors import UniteError, UsageError, VideoError
 from unite_sdk.export.attention import read_graph, write_graphs
 from unite_sdk.export.checks import (
     CHECK_VIDEOS,
@@ -37,7 +38,7 @@ from unite_sdk.runtime.probes import probe, reproduces
 from unite_sdk.video.identity import Video
 from unite_sdk.video.pixels import Pixels
 from unite_sdk.video.sampling import even_positions
-from unite_sdk.video.views import diverse_order
+from unite_sdk.video.views import View, diverse_order
 from unite_sdk.video.workers import map_ahead
 
 _CALIBRATION_VIEWS = 64
@@ -178,12 +179,17 @@ class GraphExporter:
 
     def _calibration_views(self) -> Iterator[Pixels]:
         """Videos and views from the far ends, so that the check is on others wherever there are enough."""
-        videos = (
-            self._source[: _CALIBRATION_VIEWS // 8] + self._target[: _CALIBRATION_VIEWS + CHECK_VIDEOS["int8"]][::-1]
-        )
+        target = self._target[: _CALIBRATION_VIEWS + CHECK_VIDEOS["int8"]]
+        videos = self._source[: _CALIBRATION_VIEWS // 8] + target[::-1]
         order = diverse_order(self._model.manifest.sampling)
+
+        def cut(pair: tuple[Video, View]) -> Pixels | None:
+            with suppress(VideoError):  # nothing has read the source's videos yet
+                return self._reference.open(pair[0]).cut([pair[1]])[0]
+            return None
+
         pairs = islice(zip(cycle(videos), cycle(order[len(order) // 4 :])), _CALIBRATION_VIEWS)
-        return map_ahead(lambda pair: self._reference.open(pair[0]).cut([pair[1]])[0], pairs)
+        return (view for view in map_ahead(cut, pairs) if view is not None)
 
     def _open(self, staged: ModelFolder, precision: str, name: str | None = None) -> Backend:
         """That file in ONNX Runtime, or else the fastest way. On the GPU where it can be, as that is sooner done."""
