@@ -21,7 +21,7 @@ from unite_sdk.methods.handcentric.ta3n import Ensemble
 from unite_sdk.methods.handcentric.tsm import Tsm
 from unite_sdk.models.student import as_clips
 from unite_sdk.training.checkpoints import Checkpoints
-from unite_sdk.training.device import autocast
+from unite_sdk.training.device import autocast, training_precision
 from unite_sdk.training.stage import Stage
 from unite_sdk.training.storage import load_tensors, save_tensors
 from unite_sdk.video.workers import map_ahead
@@ -109,9 +109,10 @@ def train_detector(
     """It needs no labelled clips, so it stands apart from the job."""
     seed_torch(config.seed, "detector")
     detector = HandDetector(config.backbone, config.detector, config.size, config.pretrained).to(device)
-    _load_or_train(
-        config, folder, "detector", detector, partial(TrainDetector, detector, pictures, draw_target, config)
-    )
+    stage = partial(TrainDetector, detector, pictures, draw_target, config)
+    # On a CPU, bf16 saves it only a quarter of the time, and it then found fewer of the target's hands.
+    with training_precision("fp32" if device.type == "cpu" else config.precision):
+        _load_or_train(config, folder, "detector", detector, stage)
     return detector
 
 
