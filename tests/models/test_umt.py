@@ -2,7 +2,9 @@ import argparse
 import functools
 import http.server
 import threading
+import zipfile
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
@@ -95,6 +97,25 @@ def test_a_pretraining_checkpoint_computes_umts_masked_decoder_outputs(load):
             linear(placed, checkpoint, f"clip_decoder.{index}.head"), checkpoint, f"clip_decoder.{index}.norm"
         )
         torch.testing.assert_close(ours[index].flatten(1, 2), F.normalize(theirs, dim=-1), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("numpy_core", [b"numpy.core", b"numpy._core"])
+@pytest.mark.parametrize("stage", [1, 2, 3])
+def test_the_authors_own_checkpoints_load(tmp_path, stage, numpy_core):
+    model = umt_checkpoint("finetuned" if stage == 2 else "pretraining")
+    if stage == 3:
+        model = {key: tensor for key, tensor in model.items() if key.startswith(("encoder.", "clip_decoder.0."))}
+    optimiser = {"state": {0: {"exp_avg": torch.ones(2)}}, "param_groups": [{"lr": np.float64(1e-4)}]}
+    content = {"model": model, "optimizer": optimiser, "epoch": 3, "args": argparse.Namespace(lr=np.float32(1))}
+    torch.save(content, tmp_path / "saved.pth")
+    with zipfile.ZipFile(tmp_path / "saved.pth") as saved, zipfile.ZipFile(tmp_path / "umt.pth", "w") as renamed:
+        for name in saved.namelist():
+            renamed.writestr(name, saved.read(name).replace(b"numpy._core", numpy_core))
+
+    weights, decoders = load_umt(str(tmp_path / "umt.pth"), SHAPE, 3, tmp_path)
+    prefix = "" if stage == 2 else "encoder."
+    assert torch.equal(weights["encoder.blocks.5.fc2.weight"], model[f"{prefix}blocks.5.mlp.fc2.weight"])
+    assert (decoders is not None) == (stage == 1)
 
 
 def test_a_wrong_key_or_shape_is_named(load):

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 _DECODERS = 6
 _HEAD_STD = 2e-5
+# The authors' scheduler leaves NumPy scalars in the optimiser's state, under NumPy 1's names or NumPy 2's.
+_NUMPY_SCALARS = ("numpy.core.multiarray.scalar", "numpy._core.multiarray.scalar", "numpy.dtype")
 Shapes = dict[str, tuple[int, ...]]
 
 
@@ -74,11 +76,14 @@ def sinusoid_table(count: int, width: int) -> Tensor:
 def load_umt(
     place: str, architecture: Architecture, classes: int, downloads: Path
 ) -> tuple[dict[str, Tensor], Decoders | None]:
-    """A `Student`'s weights with a new head, and stage 1's decoders if the checkpoint has them."""
+    """A `Student`'s weights with a new head, and stage 1's decoders if the checkpoint has all of them."""
     found = {re.sub(r"^(module\.)?(backbone\.)?", "", key): tensor for key, tensor in _read(place, downloads).items()}
-    is_pretraining = any(key.startswith("clip_decoder.") for key in found)
+    decoder_count = len({key.split(".")[1] for key in found if key.startswith("clip_decoder.")})
     found = {key.removeprefix("encoder."): tensor.float() for key, tensor in found.items()}
-    ending = _pretraining_ending(architecture) if is_pretraining else _finetuned_ending(architecture, found)
+    if decoder_count:
+        ending = _pretraining_ending(architecture, decoder_count)
+    else:
+        ending = _finetuned_ending(architecture, found)
     _check(place, found, _backbone(architecture) | ending)
 
     weights = {
@@ -94,7 +99,7 @@ def load_umt(
             tensor = torch.cat([tensor, torch.zeros_like(tensor), found[key.replace("q_bias", "v_bias")]])
         if key.startswith("blocks.") and not key.endswith("v_bias"):
             weights["encoder." + re.sub(r"attn\.|mlp\.", "", key).replace("q_bias", "qkv.bias")] = tensor
-    if not is_pretraining:
+    if decoder_count != _DECODERS:  # the authors' stage 3 keeps one, which it never uses
         return weights, None
     decoders = {
         re.sub(r"clip_decoder\.(\d+)\.(head|norm)", r"\2s.\1", key): tensor
@@ -104,11 +109,21 @@ def load_umt(
     return weights, UmtDecoders(architecture).adopt(decoders)
 
 
+class _Skipped:
+    """Stands in for a pickled object that we do not need, so that none of its code runs."""
+
+    def __init__(self, *arguments: object) -> None:
+        pass
+
+    def __setstate__(self, state: object) -> None:
+        pass
+
+
 def _read(place: str, downloads: Path) -> dict[str, Tensor]:
     path = download(place, downloads) if is_web_url(place) else Path(place).expanduser()
     shown = _shown(place)
     try:
-        with torch.serialization.safe_globals([argparse.Namespace]):
+        with torch.serialization.safe_globals([argparse.Namespace, *((_Skipped, name) for name in _NUMPY_SCALARS)]):
             content = torch.load(path, map_location="cpu", weights_only=True)
     except OSError as error:
         raise UniteError(f"Cannot read the student weights {shown}: {error.strerror}. Check the path or URL.") from None
@@ -158,9 +173,9 @@ def _backbone(architecture: Architecture) -> Shapes:
     return _layer("patch_embed.proj", width, 3, 1, architecture.patch, architecture.patch) | blocks
 
 
-def _pretraining_ending(architecture: Architecture) -> Shapes:
+def _pretraining_ending(architecture: Architecture, decoders: int) -> Shapes:
     ending = _layer("norm", architecture.width)
-    for index in range(_DECODERS):
+    for index in range(decoders):
         ending |= _layer(f"clip_decoder.{index}.head", architecture.embed_width, architecture.width)
         ending |= _layer(f"clip_decoder.{index}.norm", architecture.embed_width)
     return ending
