@@ -14,7 +14,7 @@ import footage
 from streaming import Camera
 from unite_sdk import Predictor
 from unite_sdk.cli.segment_files import SegmentLog
-from unite_sdk.runtime.watching.timeline import Segment
+from unite_sdk.runtime.watching.segment import Segment
 from unite_sdk.video.encode import write_video
 
 MODEL = Path(__file__).parents[1] / "fixtures/format-2"

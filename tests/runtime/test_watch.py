@@ -15,7 +15,8 @@ from streaming import Camera
 from unite_sdk import Predictor
 from unite_sdk.runtime.watching.events import Event, score_events
 from unite_sdk.runtime.watching.live import LiveBuffer
-from unite_sdk.runtime.watching.timeline import Segment, Segmenter, Step, Verdict
+from unite_sdk.runtime.watching.segment import Segment
+from unite_sdk.runtime.watching.timeline import Segmenter, Step, Verdict
 from unite_sdk.video.encode import write_video
 from unite_sdk.video.streams import Sample
 
@@ -69,7 +70,7 @@ def test_every_output(finished_run, recording, unite, tmp_path):
     status, output, _ = unite("watch", finished_run, f"cmd={recording[0]}", "--json", *sum(files.items(), ()))
     lines = [json.loads(line) for line in output.splitlines()]
     assert status == 0
-    assert {tuple(line) for line in lines} == {("source", "start", "end", "label", "confidence")}
+    assert {tuple(line) for line in lines} == {("source", "start", "end", "label", "confidence", "box")}
     with files["--csv"].open(encoding="utf-8-sig") as file:
         assert [(row["source"], row["label"] or None) for row in csv.DictReader(file)] == [
             ("cmd", line["label"]) for line in lines
@@ -135,7 +136,7 @@ def test_a_slow_model_loses_the_oldest_frames_and_counts_them():
     delivered = threading.Event()
 
     def samples():
-        yield from (Sample(time, None, 0) for time in range(1000))
+        yield from (Sample(time, None) for time in range(1000))
         delivered.set()
 
     buffer = LiveBuffer(samples(), 10, threading.Event())

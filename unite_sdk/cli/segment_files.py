@@ -11,7 +11,7 @@ from typing import BinaryIO
 from unite_sdk.cli.spreadsheet import ENCODING, Table, csv_line, is_as_written
 from unite_sdk.datasets.text import encoding_of
 from unite_sdk.errors import UniteError
-from unite_sdk.runtime.watching.timeline import Segment
+from unite_sdk.runtime.watching.segment import Segment
 
 COLUMNS = ("source", "start", "end", "label", "confidence", "time", "error")
 

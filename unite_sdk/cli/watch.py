@@ -12,7 +12,7 @@ from unite_sdk.cli.output import announced, print_result, require_output
 from unite_sdk.errors import UsageError
 
 if TYPE_CHECKING:
-    from unite_sdk.runtime.watching.timeline import Segment
+    from unite_sdk.runtime.watching.segment import Segment
     from unite_sdk.runtime.watching.watcher import Watch
 
 

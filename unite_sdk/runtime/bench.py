@@ -22,7 +22,7 @@ from unite_sdk.errors import UniteError
 from unite_sdk.runtime.backends import plans
 from unite_sdk.runtime.manifest import ModelFolder
 from unite_sdk.runtime.predictor import Predictor
-from unite_sdk.runtime.watching.watcher import UNKNOWN_WINDOW_SECONDS
+from unite_sdk.runtime.watching.windows import UNKNOWN_WINDOW_SECONDS
 from unite_sdk.video.decode import Footage, reading
 from unite_sdk.video.encode import write_video
 from unite_sdk.video.identity import Video

@@ -1,9 +1,9 @@
 """Classify videos with a trained model."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from os import PathLike, fspath
+from os import PathLike
 from pathlib import Path
 from typing import overload
 
@@ -23,10 +23,9 @@ from unite_sdk.runtime.manifest import ModelFolder
 from unite_sdk.runtime.metrics import ActionEvaluation, Evaluation, summarise_actions
 from unite_sdk.runtime.probes import probe
 from unite_sdk.runtime.watching.events import Event, EventEvaluation, collect, score_events
-from unite_sdk.runtime.watching.watcher import Watch, Watcher, expanded
+from unite_sdk.runtime.watching.watcher import Sources, Watch, watch
 from unite_sdk.video.identity import Video
 from unite_sdk.video.pixels import Pixels
-from unite_sdk.video.streams import Source
 from unite_sdk.video.workers import start_helper
 
 Input = StrPath | Pixels
@@ -108,20 +107,9 @@ class Predictor:
         scores, truth, _ = self.classifier.labelled_scores(actions.videos, list(pairs))
         return summarise_actions(scores, np.array(truth), self.manifest.heads, len(pairs) - len(truth))
 
-    def watch(
-        self,
-        sources: StrPath | int | Iterable[StrPath | int] | Mapping[str, StrPath | int],
-        window: float | None = None,
-        fast: bool | None = None,
-    ) -> Watch:
+    def watch(self, sources: Sources, window: float | None = None, fast: bool | None = None) -> Watch:
         """Actions over time in files, streams or cameras, which a mapping names. `window` is in seconds."""
-        given = [sources] if isinstance(sources, str | PathLike | int) else sources
-        named = given.items() if isinstance(given, Mapping) else [(None, place) for place in given]
-        found = [Source.of(str(place) if isinstance(place, int) else fspath(place), name) for name, place in named]
-        watcher = Watcher(self.classifier, window, self._is_fast(fast))
-        if not window and not self.manifest.windowing:
-            say(f"This model does not record its clips' length, so windows are {watcher.seconds:g} s. Set `--window`.")
-        return watcher.watch([each for source in found for each in expanded(source)])
+        return watch(self.classifier, sources, window, self._is_fast(fast))
 
     def evaluate_events(
         self, events: StrPath, window: float | None = None, fast: bool | None = None

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from unite_sdk.video.clock import NO_JUMPS, Jumps
 from unite_sdk.video.decode import Footage, reading
 from unite_sdk.video.identity import Video
+from unite_sdk.video.observer import Plan
 from unite_sdk.video.streams import Sample, Source, sample_source
 from unite_sdk.video.workers import isolated_stream
 
@@ -20,8 +21,8 @@ class Findings(NamedTuple):
 
 
 class Playback:
-    def __init__(self, source: Source, step: float, short_side: int, threads: int) -> None:
-        self._arguments = source, step, short_side, threads
+    def __init__(self, source: Source, plan: Plan, threads: int) -> None:
+        self._arguments = source, plan, threads
         self.findings = Findings()
         self.time = 0.0
         """That of the latest sample."""
@@ -36,8 +37,8 @@ class Playback:
                     yield item
 
 
-def _play(source: Source, step: float, short_side: int, threads: int) -> Iterator[Sample | Findings]:
-    samples = sample_source(source, step, short_side, threads)
+def _play(source: Source, plan: Plan, threads: int) -> Iterator[Sample | Findings]:
+    samples = sample_source(source, plan, threads)
     if not isinstance(source.place, Video):
         yield from samples
         return

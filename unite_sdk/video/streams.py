@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,11 +11,12 @@ import numpy as np
 
 from unite_sdk.common.urls import SCHEME, escape_credentials, looks_like_url, redact, redact_url
 from unite_sdk.errors import VideoError
-from unite_sdk.video.activity import ActivityMeter
+from unite_sdk.video.areas import EVERYTHING, Coverage
 from unite_sdk.video.containers import FORMATS, LENIENT_TAGS, picture_stream
 from unite_sdk.video.decode import Footage, reading
 from unite_sdk.video.identity import Video
-from unite_sdk.video.pixels import MAX_PIXELS, Pixels, Resizer, pixel_aspect
+from unite_sdk.video.observer import Observer, Plan, Sight
+from unite_sdk.video.pixels import MAX_PIXELS, pixel_aspect
 
 _CAMERA = re.compile(r"(?:/dev/video)?(\d+)")
 # No `file`: a stream's playlist cannot make us read the disk.
@@ -35,6 +35,7 @@ class Source:
     name: str
     """Safe to print: a URL's password and keys are left out."""
     place: Video | str = field(repr=False)
+    coverage: Coverage = EVERYTHING
 
     def __str__(self) -> str:
         return self.name
@@ -56,22 +57,23 @@ class Source:
 class Sample(NamedTuple):
     time: float
     """Seconds since the start of the file, or since connecting."""
-    pixels: Pixels
-    change: float
+    sight: Sight
     is_live: bool = False
 
 
-def sample_source(source: Source, step: float, short_side: int, threads: int) -> Iterator[Sample]:
+def sample_source(source: Source, plan: Plan, threads: int) -> Iterator[Sample]:
     if isinstance(source.place, Video):
         if _is_broken_url(str(source.place.path)):
             raise VideoError(source, "no such file. If it is a stream, write SCHEME://HOST/PATH, as in rtsp://")
         with reading(source):
             footage = Footage(source.place)
             moments = np.append(
-                np.arange(footage.times[0], footage.times[-1], step), footage.times[0] + footage.seconds
+                np.arange(footage.times[0], footage.times[-1], plan.step), footage.times[0] + footage.seconds
             )
             frames = footage.pick(footage.on_screen(moments), threads)
-            yield from _samples(zip(moments.tolist(), frames, strict=True), footage.reader.pixel_aspect, short_side)
+            observe = Observer(plan, source.coverage, footage.reader.pixel_aspect)
+            for time, frame in zip(moments.tolist(), frames, strict=True):
+                yield Sample(time, observe(frame))
         return
     kind, options = (None, _NETWORK_OPTIONS) if SCHEME.match(source.place) else ("v4l2", {})
     try:
@@ -80,16 +82,12 @@ def sample_source(source: Source, step: float, short_side: int, threads: int) ->
         ) as feed:
             stream = picture_stream(feed)
             stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
-            timed = _at_even_moments(_tolerantly_decoded(feed, stream), step, float(stream.guessed_rate or 25))
-            for sample in _samples(timed, pixel_aspect(stream), short_side):
-                yield sample._replace(is_live=not feed.duration)
+            timed = _at_even_moments(_tolerantly_decoded(feed, stream), plan.step, float(stream.guessed_rate or 25))
+            observe = Observer(plan, source.coverage, pixel_aspect(stream))
+            for time, frame in timed:
+                yield Sample(time, observe(frame), is_live=not feed.duration)
     except (av.FFmpegError, OSError, ValueError) as error:  # FFmpeg's own text quotes the URL, credentials and all
         raise VideoError(source, getattr(error, "strerror", None) or str(error)) from None
-
-
-def _samples(frames: Iterator[tuple[float, av.VideoFrame]], aspect: Fraction, short_side: int) -> Iterator[Sample]:
-    resize, meter = Resizer(short_side, aspect), ActivityMeter(aspect)
-    return (Sample(time, resize(frame), meter(frame)) for time, frame in frames)
 
 
 def _tolerantly_decoded(feed: av.container.InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:

@@ -7,7 +7,7 @@ from statistics import median
 from typing import NamedTuple
 
 from unite_sdk.common.progress import track
-from unite_sdk.runtime.watching.timeline import Segment
+from unite_sdk.runtime.watching.segment import Segment
 
 
 class Event(NamedTuple):

@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from unite_sdk.common.cores import CORES
 from unite_sdk.common.files import write_text
-from unite_sdk.runtime.watching.timeline import Segment
+from unite_sdk.runtime.watching.segment import Segment
 from unite_sdk.video.containers import LENIENT_TAGS
 from unite_sdk.video.decode import Footage, reading
 from unite_sdk.video.encode import write_video

@@ -5,47 +5,16 @@ Time passes in steps, from one sampled frame to the next. A window spans several
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
-from typing import Any, Literal, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from unite_sdk.runtime.manifest import Manifest
+from unite_sdk.runtime.watching.segment import Segment
 from unite_sdk.video.clock import Jumps
 
 _SURE_ENOUGH = 0.35
-
-
-@dataclass(frozen=True)
-class Segment:
-    """Times are seconds from the start of the file, or of watching."""
-
-    source: str
-    start: float
-    end: float | None
-    label: str | None
-    """None where nothing is happening, or nothing is confident."""
-    confidence: float
-    kind: Literal["segment", "start", "outage", "error"] = "segment"
-    """A live source also reports each action's `start`, and an `outage` when it begins and ends."""
-    time: str | None = None
-    """A live source's wall-clock time at `start`."""
-    reported: float | None = None
-    """When an action's start was known: `start` plus the delay."""
-    dropped: int = 0
-    """Sampled frames that a live source has lost so far because the model was behind."""
-    error: str | None = None
-    warning: str | None = None
-    """On a file's last segment: what part of the file could not be read."""
-
-    def to_dict(self) -> dict[str, Any]:
-        if self.kind == "error":
-            return {"source": self.source, "error": self.error}
-        names = ["source", "start", "end", "label", "confidence"]
-        if self.time is not None:
-            names += ["kind", "time", "dropped"]
-        names += [name for name in ("error", "warning") if getattr(self, name) is not None]
-        return {name: value for name, value in asdict(self).items() if name in names}
 
 
 class Step(NamedTuple):

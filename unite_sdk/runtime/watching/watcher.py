@@ -4,33 +4,32 @@ import queue
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import chain, islice, pairwise
-
-import numpy as np
+from itertools import chain
+from os import PathLike, fspath
 
 from unite_sdk.common.cores import CORES
+from unite_sdk.common.files import StrPath
 from unite_sdk.common.progress import say
 from unite_sdk.datasets.folders import videos_in_tree
-from unite_sdk.errors import UsageError, VideoError
+from unite_sdk.errors import VideoError
 from unite_sdk.runtime.classifier import Classifier
 from unite_sdk.runtime.watching.live import LiveBuffer
-from unite_sdk.runtime.watching.timeline import ScoredWindow, Segment, Segmenter, Step, on_clock, smooth
-from unite_sdk.video.activity import MIN_MOVING_STEPS, sustained
+from unite_sdk.runtime.watching.segment import Segment
+from unite_sdk.runtime.watching.timeline import on_clock
+from unite_sdk.runtime.watching.windows import WindowScorer
 from unite_sdk.video.identity import Video
 from unite_sdk.video.playback import Playback
 from unite_sdk.video.streams import Sample, Source
-from unite_sdk.video.views import Views
-from unite_sdk.video.workers import map_ahead
 
-UNKNOWN_WINDOW_SECONDS = 2.0
 _BUFFERED_WINDOWS = 8
 _RETRY_SECONDS = 0.5, 10.0
 _POLL_SECONDS = 0.2
 _Post = Segment | BaseException | None  # None when a thread is done
+Sources = StrPath | int | Iterable[StrPath | int] | Mapping[str, StrPath | int]
 
 
 @dataclass(frozen=True)
@@ -49,17 +48,22 @@ class Watch(Iterator[Segment]):
         self._segments.close()
 
 
+def watch(classifier: Classifier, sources: Sources, window: float | None, fast: bool) -> Watch:
+    given = [sources] if isinstance(sources, str | PathLike | int) else sources
+    named = given.items() if isinstance(given, Mapping) else [(None, place) for place in given]
+    found = [Source.of(str(place) if isinstance(place, int) else fspath(place), name) for name, place in named]
+    watcher = Watcher(classifier, window, fast)
+    if not window and not classifier.manifest.windowing:
+        say(f"This model does not record its clips' length, so windows are {watcher.seconds:g} s. Set `--window`.")
+    return watcher.watch([each for source in found for each in expanded(source)])
+
+
 class Watcher:
     def __init__(self, classifier: Classifier, window: float | None, fast: bool) -> None:
-        manifest = classifier.manifest
-        if not manifest.input.can_stream:
-            raise UsageError("This model classifies trimmed clips only. Use `unite predict`.")
-        if window is not None and not 0.05 <= window <= 3600:
-            raise UsageError(f"The window must be from 0.05 to 3600 seconds, not {window}.")
-        self.seconds = window or getattr(manifest.windowing, "seconds", UNKNOWN_WINDOW_SECONDS)
-        self._idle_below = getattr(manifest.windowing, "idle_below", 0)
-        self._classifier, self._fast, self._sampling = classifier, fast, replace(manifest.sampling, clips=1)
+        self._classifier = classifier
         self._stop = threading.Event()
+        self._scorer = WindowScorer(classifier, window, fast, self._stop)
+        self.seconds = self._scorer.seconds
         self._is_finishing = False  # not an Event, whose lock a signal handler must not take
         self._buffers: list[LiveBuffer] = []
         """Those of the live sources that have segments still to give."""
@@ -125,8 +129,7 @@ class Watcher:
             return replace(segment, time=moment.isoformat(timespec="milliseconds"), dropped=dropped)
 
         while not self._stop.is_set() and not self._is_finishing:
-            step, threads = self.seconds / self._sampling.frames, CORES if is_alone else 1
-            playback = Playback(source, step, self._sampling.size, threads)
+            playback = Playback(source, self._scorer.plan, CORES if is_alone else 1)
             samples = playback.samples()
             try:
                 if not (first := next(samples, None)):
@@ -138,12 +141,13 @@ class Watcher:
             else:
                 if not first.is_live:
                     with closing(samples):
-                        yield from _recorded(self._segments(source, chain([first], samples), is_live=False), playback)
+                        segments = self._scorer.segments(source.name, chain([first], samples), is_live=False)
+                        yield from _recorded(segments, playback)
                     return
                 offset = round(time.time() - began, 3)
                 if outage:
                     yield stamped(replace(outage, end=offset), dropped)
-                capacity = _BUFFERED_WINDOWS * self._sampling.frames
+                capacity = _BUFFERED_WINDOWS * self._scorer.plan.frames
                 buffer = LiveBuffer(_delayed(chain([first], samples), offset), capacity, self._stop)
                 yield from (stamped(each, dropped + buffer.dropped) for each in self._live_segments(source, buffer))
                 outage, dropped, delay, reason = None, dropped + buffer.dropped, _RETRY_SECONDS[0], buffer.reason
@@ -166,37 +170,9 @@ class Watcher:
         self._buffers.append(buffer)
         try:
             for run in buffer:
-                yield from self._segments(source, run, is_live=True)
+                yield from self._scorer.segments(source.name, run, is_live=True)
         finally:
             self._buffers.remove(buffer)
-
-    def _segments(self, source: Source, samples: Iterator[Sample], is_live: bool) -> Iterator[Segment]:
-        frames, windows = self._sampling.frames, self._windows(samples)
-        threads = self._classifier.threads(self._sampling.crops)
-        scored = map(self._score, windows) if is_live else map_ahead(self._score, windows, threads)
-        segmenter = Segmenter(source.name, hold=max(frames // 4, MIN_MOVING_STEPS), patience=max(frames, 3))
-        return segmenter.segments(smooth(scored, self._classifier.manifest, self.seconds))
-
-    def _windows(self, samples: Iterator[Sample]) -> Iterator[tuple[list[Sample], int]]:
-        """Each window's samples, half a window apart, and how many of its steps are new."""
-        frames = self._sampling.frames
-        window = list(islice(samples, frames + 1))
-        fresh = len(window) - 1
-        while fresh > 0 and not self._stop.is_set():
-            yield window, fresh
-            arrived = list(islice(samples, frames // 2)) if len(window) > frames else []
-            window, fresh = window[len(arrived) :] + arrived, len(arrived)
-
-    def _score(self, window: tuple[list[Sample], int]) -> ScoredWindow:
-        samples, fresh = window
-        steps = [Step(before.time, after.time, after.change >= self._idle_below) for before, after in pairwise(samples)]
-        moving, probabilities = sum(step.is_moving for step in steps), None
-        if sustained(np.array([sample.change for sample in samples[1:]])) >= self._idle_below:
-            # One sample is spare: the one at the quieter end.
-            first = int(samples[-1].change > samples[1].change)
-            clip = np.stack([samples[min(first + at, len(steps))].pixels for at in range(self._sampling.frames)])
-            probabilities, _ = self._classifier.scores(Views([clip], self._sampling), self._fast, self._stop)
-        return ScoredWindow(steps[-fresh:], (samples[0].time, samples[-1].time), probabilities, moving**2)
 
 
 def _recorded(segments: Iterator[Segment], playback: Playback) -> Iterator[Segment]:
@@ -234,4 +210,4 @@ def expanded(source: Source) -> list[Source]:
     """A folder stands for the videos in it."""
     place = source.place
     videos = videos_in_tree(place.path) if isinstance(place, Video) and place.path.is_dir() else []
-    return [Source(str(video), video) for video in videos if video != place] or [source]
+    return [replace(source, name=str(video), place=video) for video in videos if video != place] or [source]
