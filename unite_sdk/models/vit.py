@@ -18,6 +18,7 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from unite_sdk.models.attention import attend, is_tracing, split_heads
+from unite_sdk.training.compiling import compile_each
 
 Statistics = tuple[tuple[float, ...], tuple[float, ...]]
 """The colours' means and deviations."""
@@ -101,9 +102,7 @@ class Encoder(nn.Module):
 
         The last block mostly computes the CLS tokens alone, which is too little to repay a graph of its own.
         """
-        torch._dynamo.config.recompile_limit = 64  # a process may hold several models
-        for block in self.blocks[:-1]:
-            block.compile(dynamic=True)
+        compile_each(self.blocks[:-1])
 
     def positions_of(self, visible: Tensor | None) -> Tensor:
         if visible is None:

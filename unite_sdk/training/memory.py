@@ -30,6 +30,7 @@ def _fits(stage: Stage, size: int, device: torch.device) -> bool:
     spare = _COPIES_TO_COME * sum(parameter.nbytes for parameter in stage.network.parameters())
     if device.type == "cuda":
         spare += int(_HEADROOM * torch.cuda.mem_get_info(device)[0])
+    statistics = [buffer.clone() for buffer in stage.network.buffers()]  # a pass moves a batch norm's
     try:
         _reserved = torch.empty(spare, dtype=torch.uint8, device=device)
         with autocast(device):
@@ -39,4 +40,6 @@ def _fits(stage: Stage, size: int, device: torch.device) -> bool:
         return False
     finally:
         stage.network.zero_grad()
+        for buffer, before in zip(stage.network.buffers(), statistics, strict=True):
+            buffer.copy_(before)
     return True

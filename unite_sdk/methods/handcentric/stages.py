@@ -50,7 +50,12 @@ class HandStage(Stage):
     def optimiser(self, groups: list[dict[str, Any]]) -> torch.optim.Optimizer:
         if self.schedule.optimiser == "adam":
             return torch.optim.Adam(groups, betas=self.adam_betas, fused=True)
-        return torch.optim.SGD(groups, momentum=0.9, nesterov=self.schedule.optimiser == "nesterov", fused=True)
+        sgd = torch.optim.SGD(groups, momentum=0.9, nesterov=self.schedule.optimiser == "nesterov", fused=True)
+        # Fused SGD leaves its momentum uninitialised if the first step overflows and is skipped.
+        for group in groups:
+            for parameter in group["params"]:
+                sgd.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
+        return sgd
 
     def before_step(self, step: int) -> None:
         self.progress = (step + 1) / self.steps
