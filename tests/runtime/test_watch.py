@@ -60,7 +60,9 @@ def test_clips_joined_end_to_end(predictor, tmp_path):
 )
 def test_blips_and_short_pauses_are_smoothed_away(steps, expected):
     verdicts = [Verdict(Step(at, at + 1, True), step.strip(".") or None, 1, at) for at, step in enumerate(steps)]
-    segments = [each for each in Segmenter("", hold=2, patience=4).segments(verdicts) if each.kind == "segment"]
+    segmenter = Segmenter("", hold=2, patience=4)
+    given = [each for verdict in verdicts for each in segmenter.add(verdict)] + list(segmenter.finish())
+    segments = [each for each in given if each.kind == "segment"]
     assert "".join(segment.label or "." for segment in segments) == expected
     assert sum(segment.end - segment.start for segment in segments) == len(steps)
 

@@ -15,9 +15,11 @@ from unite_sdk.datasets.boxes import VideoBoxes
 from unite_sdk.errors import UniteError, VideoError
 from unite_sdk.runtime.backends import Backend
 from unite_sdk.runtime.batching import Batcher
+from unite_sdk.runtime.decision import decide
 from unite_sdk.runtime.early_exit import UNCALIBRATED_LEAD, score_views
 from unite_sdk.runtime.manifest import Manifest
 from unite_sdk.runtime.metrics import Evaluation, summarise
+from unite_sdk.video.areas import Box
 from unite_sdk.video.identity import Video
 from unite_sdk.video.pixels import Pixels
 from unite_sdk.video.views import Views
@@ -41,12 +43,15 @@ class Prediction:
     """Whether the video was so much longer than the training clips that its busiest windows stood for it."""
     warning: str | None = None
     """What part of the video could not be read. The answer comes from the rest."""
+    box: Box | None = None
+    """The region that the answer is about. None for the whole picture."""
 
     def to_dict(self) -> dict[str, Any]:
         if self.error:
             return {"path": self.path, "error": self.error}
-        fields = {key: value for key, value in asdict(self).items() if key not in {"error", "is_recording", "warning"}}
-        return fields | {"warning": self.warning} if self.warning else fields
+        names = ["path", "label", "confidence", "probabilities", "views"]
+        names += [name for name in ("warning", "box") if getattr(self, name)]
+        return {name: value for name, value in asdict(self).items() if name in names}
 
 
 class Classifier:
@@ -74,8 +79,8 @@ class Classifier:
         self, video: Video | Pixels, fast: bool, threads: int = 1, abandoned: threading.Event | None = None
     ) -> Prediction:
         """Safe to call from many threads, whose views then share batches."""
-        views, classes = self.open(video, threads), self.manifest.classes
-        scores, computed = self.scores(views, fast, abandoned)
+        classes = self.manifest.classes
+        views, scores, computed = self._surest_region(self.open(video, threads), fast, abandoned)
         label: str | None = classes[scores.argmax()]
         confidence = float(scores.max())
         if heads := self.manifest.heads:
@@ -87,8 +92,26 @@ class Classifier:
         path = str(video) if isinstance(video, Video) else None
         probabilities = dict(zip(classes, scores.tolist(), strict=True))
         return Prediction(
-            path, label, confidence, probabilities, computed, is_recording=views.is_recording, warning=views.warning
+            path,
+            label,
+            confidence,
+            probabilities,
+            computed,
+            is_recording=views.is_recording,
+            warning=views.warning,
+            box=views.box,
         )
+
+    def _surest_region(
+        self, busiest: Views, fast: bool, abandoned: threading.Event | None
+    ) -> tuple[Views, np.ndarray, int]:
+        """The region that most surely shows an action, its scores, and how many views were computed in all."""
+        results = {busiest: self.scores(busiest, fast, abandoned)}
+        results |= {other: self.scores(other, fast, abandoned) for other in busiest.others}
+        decisions = {views: decide(scores, self.manifest) for views, (scores, _) in results.items()}
+        actions = [views for views in results if decisions[views].label]
+        surest = max(actions, key=lambda views: decisions[views].confidence, default=busiest)
+        return surest, results[surest][0], sum(computed for _, computed in results.values())
 
     def threads(self, views_each: int) -> int:
         """Enough videos in flight to keep every core decoding and every batch full."""

@@ -2,103 +2,147 @@
 
 from fractions import Fraction
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from av import VideoFrame
-from numpy.typing import ArrayLike
 
 from unite_sdk.video import captions
-from unite_sdk.video.pixels import Pixels, Resizer
+from unite_sdk.video.areas import EVERYTHING, Coverage
+from unite_sdk.video.cells import Patch, length, patches, runs
+from unite_sdk.video.pixels import Pixels, Resizer, frame_of, resize_arrays, upright_size
 
 IDLE_BELOW = 4.5
 MIN_MOVING_STEPS = 2  # in a row; one alone is a cut, a light switch or a keyframe's pulse
-_SIDE, _CELL = 64, 4
+FINE_SIDE = 224
+"""The short side at which small actors are looked for."""
+CELL = 4
+_COARSE_SIDE = 64
 _MOVING_CELLS = 3
-_CAPTION_CELLS = 3  # the most rows of cells that a line of text touches
+_CAPTION_CELLS = 3  # the most rows of coarse cells that a line of text touches
+_CAPTION_SHARE = 0.15  # the same, of the fine rows
+_CAPTIONS = 8  # the most patches that are checked for text in a step
 _CODEC_NOISE = 0.02  # of the contrast: edges shimmer as a codec refines them
 _NOISE_RANGE = 0.3, 1.5  # grey levels in a cell; above that it is the whole scene moving
+_QUIET_SIDE = 840  # in a smaller picture, a fine cell has too few pixels to average as much noise away
 
 
 class ActivityMeter:
-    """Gives each frame's change since the one before, in units of the picture's own noise."""
+    """Gives each cell's change since the frame before, in units of the picture's own noise: `[rows, columns]`.
 
-    def __init__(self, pixel_aspect: Fraction = Fraction(1)) -> None:
-        self._aspect = pixel_aspect
-        self._resize: Resizer | None = None
+    The cells fill `coverage.bounds`. Coarse ones say whether anything moves, and fine ones say where.
+    """
+
+    def __init__(
+        self, first: VideoFrame, pixel_aspect: Fraction, is_fine: bool = False, coverage: Coverage = EVERYTHING
+    ) -> None:
+        short_side = min(upright_size(first, Fraction(1), coverage.bounds))
+        # A cell of only a few pixels would not average the codec's own changes away.
+        self._side = FINE_SIDE if is_fine else min(_COARSE_SIDE, max(short_side // 2, 16))
+        self._resize = Resizer(self._side, pixel_aspect, box=coverage.bounds)
+        self._resize_for_text = Resizer(min(captions.SIDE, short_side), pixel_aspect, box=coverage.bounds)
+        self._most_noise = fine_noise(short_side) if is_fine else _NOISE_RANGE[1]
+        self._find_text = _short_patches if is_fine else _short_bands
+        self._coverage = coverage
         self._previous: _Picture | None = None
 
-    def __call__(self, frame: VideoFrame) -> float:
-        if not self._resize:
-            short_side = min(frame.width, frame.height)
-            # A cell of only a few pixels would not average the codec's own changes away.
-            self._resize = Resizer(min(_SIDE, max(short_side // 2, 16)), self._aspect)
-            self._resize_finely = Resizer(min(captions.SIDE, short_side), self._aspect)
-        before, after = self._previous, _Picture(frame, self._resize, self._resize_finely)
-        self._previous = after
+    def __call__(self, frame: VideoFrame, scaled: Pixels | None = None) -> np.ndarray:
+        """`scaled` is the frame as the caller already has it, which saves scaling it again if the size is right."""
+        if scaled is None or min(scaled.shape[:2]) != self._side:
+            scaled = self._resize(frame)
+        before = self._previous
+        after = self._previous = _Picture(frame, scaled, self._resize_for_text)
         if before is None:
-            return 0.0
-        changes = _changes(before.cells, after.cells)
-        _ignore_captions(changes, before, after)
-        return float(np.sort(changes, axis=None)[-_MOVING_CELLS])
+            return np.zeros(after.cells.shape[:2], np.float32)
+        if (hidden := self._coverage.hidden(*scaled.shape[:2])) is None:
+            changes = _changes(before.cells, after.cells, self._most_noise)
+        else:
+            is_seen = cell_means(hidden[..., None])[..., 0] == 0
+            changes = np.zeros(is_seen.shape, np.float32)
+            if is_seen.any():
+                seen = before.cells[None, is_seen], after.cells[None, is_seen]
+                changes[is_seen] = _changes(*seen, self._most_noise)[0]
+        for patch in self._find_text(changes >= IDLE_BELOW):
+            if _is_text(patch, before, after):
+                changes[patch] = 0
+        return changes
 
 
 class _Picture:
-    def __init__(self, frame: VideoFrame, resize: Resizer, resize_finely: Resizer) -> None:
-        self._frame, self._resize_finely = frame, resize_finely
-        picture = resize(frame)
-        rows, columns = picture.shape[0] // _CELL, picture.shape[1] // _CELL
-        blocks = picture[: rows * _CELL, : columns * _CELL].reshape(rows, _CELL, columns, _CELL, 3)
-        self.cells = blocks.mean(axis=(1, 3), dtype=np.float32)
-        self.short_side = min(picture.shape[:2])
+    def __init__(self, frame: VideoFrame, scaled: Pixels, resize_for_text: Resizer) -> None:
+        self._frame = frame
+        self._resize_for_text = resize_for_text
+        self.cells = cell_means(scaled)
+        self.short_side = min(scaled.shape[:2])
 
     @cached_property
-    def fine(self) -> np.ndarray:
+    def legible(self) -> np.ndarray:
         """The brightest channel, so that text of any colour stands out."""
-        red, green, blue = np.moveaxis(self._resize_finely(self._frame), -1, 0)
+        red, green, blue = np.moveaxis(self._resize_for_text(self._frame), -1, 0)
         return np.maximum(np.maximum(red, green), blue).astype(np.int16)
 
 
+def level(changes: np.ndarray) -> np.ndarray:
+    """The change that a few cells reach, over the last two axes."""
+    cells = changes.reshape(*changes.shape[:-2], -1)
+    rank = max(cells.shape[-1] - _MOVING_CELLS, 0)
+    return np.partition(cells, rank, axis=-1)[..., rank]
+
+
 def clip_activity(frames: Pixels) -> float:
-    meter = ActivityMeter()
-    changes = [meter(VideoFrame.from_ndarray(np.ascontiguousarray(frame), "rgb24")) for frame in frames]
-    return float(sustained(np.array(changes)))
+    meter = ActivityMeter(frame_of(frames[0]), Fraction(1))
+    return float(sustained(np.array([level(meter(frame_of(frame))) for frame in frames])))
 
 
-def sustained(changes: np.ndarray) -> np.ndarray:
+def sustained(levels: np.ndarray) -> np.ndarray:
     """The highest level that enough steps in a row reach, along the last axis."""
-    runs = np.lib.stride_tricks.sliding_window_view(changes, min(MIN_MOVING_STEPS, changes.shape[-1]), axis=-1)
-    return runs.min(axis=-1).max(axis=-1)
+    spans = np.lib.stride_tricks.sliding_window_view(levels, min(MIN_MOVING_STEPS, levels.shape[-1]), axis=-1)
+    return spans.min(axis=-1).max(axis=-1)
 
 
-def _changes(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+def fine_changes(pictures: Pixels, short_side: int) -> np.ndarray:
+    """A quick look, which takes text for movement: `[steps, rows, columns]`. `short_side` is that before scaling."""
+    if min(pictures.shape[1:3]) != FINE_SIDE:
+        pictures = resize_arrays(pictures, FINE_SIDE)
+    return np.array([_changes(*pair, fine_noise(short_side)) for pair in pairwise(map(cell_means, pictures))])
+
+
+def fine_noise(short_side: int) -> float:
+    return _NOISE_RANGE[1] * min(max(_QUIET_SIDE / short_side, 1), 2.5)
+
+
+def cell_means(picture: np.ndarray) -> np.ndarray:
+    """`[rows, columns, channels]`. Adding slices is many times quicker than a mean over two short axes."""
+    height, width = (side // CELL * CELL for side in picture.shape[:2])
+    bands = picture[:height, :width].reshape(-1, CELL, width, picture.shape[2]).sum(axis=1, dtype=np.uint16)
+    return np.add.reduce([bands[:, first::CELL] for first in range(CELL)], dtype=np.float32) / CELL**2
+
+
+def _changes(before: np.ndarray, after: np.ndarray, most_noise: float) -> np.ndarray:
     """`[rows, columns]`"""
     before, after = before - before.mean(axis=(0, 1)), after - after.mean(axis=(0, 1))
     gain = np.clip((after.std() + 1) / (before.std() + 1), 0.7, 1.4)  # flicker and automatic exposure
     moved = np.abs(after - gain * before).mean(axis=-1)
     typical = np.sort(moved, axis=None)[moved.size // 2]
-    return moved / np.clip(max(1.5 * typical, _CODEC_NOISE * after.std()), *_NOISE_RANGE)
+    return moved / np.clip(max(1.5 * typical, _CODEC_NOISE * after.std()), _NOISE_RANGE[0], most_noise)
 
 
-def _ignore_captions(changes: np.ndarray, before: _Picture, after: _Picture) -> None:
-    """Clears the cells in which only text changed. The closer look is taken only if nothing taller moves."""
-    is_moving = changes >= IDLE_BELOW
-    if is_moving.sum() < _MOVING_CELLS:
-        return
-    bands = _runs(is_moving.any(axis=1), gap=0)
-    if any(band.stop - band.start > _CAPTION_CELLS for band in bands):
-        return
-    cell = _CELL * min(after.fine.shape) / after.short_side
-    for rows in bands:
-        for columns in _runs(is_moving[rows].any(axis=0), gap=1):
-            # Half a cell more, since a glyph's end may be in a cell that it hardly changes.
-            part = [
-                slice(max(int((run.start - 0.5) * cell), 0), int((run.stop + 0.5) * cell)) for run in (rows, columns)
-            ]
-            if captions.is_caption(before.fine, after.fine, *part):
-                changes[rows, columns] = 0
+def _short_bands(is_moving: np.ndarray) -> list[Patch]:
+    """Where text may have changed, among coarse cells. The closer look is taken only if nothing taller moves."""
+    bands = runs(is_moving.any(axis=1), gap=0)
+    if is_moving.sum() < _MOVING_CELLS or any(length(band) > _CAPTION_CELLS for band in bands):
+        return []
+    return [(rows, columns) for rows in bands for columns in runs(is_moving[rows].any(axis=0), gap=1)]
 
 
-def _runs(flags: ArrayLike, gap: int) -> list[slice]:
-    """The runs of set flags, joined across up to `gap` unset ones."""
-    places = np.flatnonzero(flags)
-    return [slice(run[0], run[-1] + 1) for run in np.split(places, np.flatnonzero(np.diff(places) > gap + 1) + 1)]
+def _short_patches(is_moving: np.ndarray) -> list[Patch]:
+    """Where text may have changed, among fine cells."""
+    short = [patch for patch in patches(is_moving) if 1 < length(patch[0]) <= _CAPTION_SHARE * len(is_moving)]
+    return sorted(short, key=lambda patch: -is_moving[patch].sum())[:_CAPTIONS]
+
+
+def _is_text(patch: Patch, before: _Picture, after: _Picture) -> bool:
+    cell = CELL * min(after.legible.shape) / after.short_side
+    # Half a cell more, since a glyph's end may be in a cell that it hardly changes.
+    part = [slice(max(int((run.start - 0.5) * cell), 0), int((run.stop + 0.5) * cell)) for run in patch]
+    return captions.is_caption(before.legible, after.legible, *part)

@@ -68,10 +68,18 @@ class Footage:
     def on_screen(self, moments: np.ndarray) -> Indices:
         return self.first + np.searchsorted(self.times, moments + _TIME_TOLERANCE, "right") - 1
 
-    def decode(self, numbers: Indices, short_side: int, threads: int = 1) -> Decoded:
+    def decode(
+        self, numbers: Indices, short_side: int, threads: int = 1, keep: dict[int, av.VideoFrame | None] | None = None
+    ) -> Decoded:
+        """Only the video's box, if it has one. The frames whose numbers are in `keep` are also left there, unscaled."""
         wanted, places = np.unique(numbers, return_inverse=True)
-        resize = Resizer(short_side, self.reader.pixel_aspect, threads)
-        frames = np.stack([resize(frame) for frame in self.pick(wanted, threads)])
+        resize = Resizer(short_side, self.reader.pixel_aspect, threads, self.video.box)
+        pictures = []
+        for number, frame in zip(wanted.tolist(), self.pick(wanted, threads), strict=True):
+            pictures.append(resize(frame))
+            if keep and number in keep:
+                keep[number] = frame
+        frames = np.stack(pictures)
         return Decoded(frames[places.reshape(numbers.shape)], self.seconds, resize.upright_size, self.warning)
 
     def pick(self, wanted: Indices, threads: int = 1) -> Iterator[av.VideoFrame]:

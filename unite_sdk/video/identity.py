@@ -7,6 +7,8 @@ from decimal import Decimal
 from functools import lru_cache
 from pathlib import Path
 
+from unite_sdk.video.areas import Box
+
 _CONTAINERS = (
     ".3g2 .3gp .asf .avi .dav .divx .dv .f4v .flv .gif .ivf .m2t .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .nut "
     ".ogv .qt .ts .vob .webm .wmv .y4m"
@@ -27,11 +29,16 @@ class Video:
     path: Path
     start: float | None = None
     end: float | None = None
+    box: Box | None = None
+    """The region of the picture that is meant, where it is not all of it."""
 
     def __str__(self) -> str:
-        if self.start is None and self.end is None:
-            return str(self.path)
-        return f"{self.path} [{self.start or 0:g} s to {'the end' if self.end is None else f'{self.end:g} s'}]"
+        text = str(self.path)
+        if self.start is not None or self.end is not None:
+            text += f" [{self.start or 0:g} s to {'the end' if self.end is None else f'{self.end:g} s'}]"
+        if self.box:
+            text += f" [box {', '.join(f'{edge:.2f}' for edge in self.box)}]"
+        return text
 
     def files(self) -> list[Path]:
         return numbered_frames(self.path) if self.path.is_dir() else [self.path]
@@ -42,12 +49,12 @@ class Video:
         if len(files) > 1 and self.end:
             files = files[int((self.start or 0) * FRAME_FOLDER_RATE) : int(self.end * FRAME_FOLDER_RATE) + 1]
         writes = [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in map(Path.stat, files)]
-        return repr((self.path.resolve(), self.start, self.end, writes))
+        return repr((self.path.resolve(), *self._part(), writes))
 
     def digest(self) -> str:
         """The same for every copy of the video. Reads only each end of it."""
         files = self.files()
-        digest = hashlib.sha256(repr((self.start, self.end, len(files))).encode())
+        digest = hashlib.sha256(repr((*self._part(), len(files))).encode())
         for path in dict.fromkeys(files[:1] + files[-1:]):
             size = path.stat().st_size
             with path.open("rb") as file:
@@ -55,6 +62,9 @@ class Video:
                 file.seek(max(size - _DIGEST_BYTES, 0))
                 digest.update(file.read())
         return digest.hexdigest()
+
+    def _part(self) -> tuple[float | None, ...]:
+        return self.start, self.end, *(self.box or ())
 
 
 def is_clutter(name: str) -> bool:

@@ -9,28 +9,34 @@ from typing import Final
 
 import numpy as np
 from av import VideoFrame
+from av.filter import Graph
 from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
 from unite_sdk.video import colour
+from unite_sdk.video.areas import WHOLE, Box
 
 Pixels = NDArray[np.uint8]
 
 RESIZE: Final = "swscale-area"
 MAX_PIXELS = 40_000_000  # 8K is 35 million
 MAX_ASPECT = 16
+_SQUARE_WITHIN = 0.03
 # Area averaging, full chroma and exact rounding, which dark footage needs. PyAV 17 has no names for the last two.
 _SWSCALE_FLAGS = 0x20 | 0x2000 | 0x40000
 
 
 class Resizer:
-    """Scales one video's frames. The first fixes the shape, so a size change mid-stream is harmless.
+    """Scales one video's frames, or one `box` of them. The first fixes the shape, so a later size change is harmless.
 
     Only helper processes use `threads`: after a threaded scaler has run, a forked child hangs.
     """
 
-    def __init__(self, short_side: int, pixel_aspect: Fraction = Fraction(1), threads: int = 1) -> None:
+    def __init__(
+        self, short_side: int, pixel_aspect: Fraction = Fraction(1), threads: int = 1, box: Box | None = None
+    ) -> None:
+        self._box = box
         self._short_side = short_side
         self._pixel_aspect = pixel_aspect
         self._threads = threads
@@ -43,13 +49,14 @@ class Resizer:
 
     def __call__(self, frame: VideoFrame) -> Pixels:
         if self._stored_size is None:
-            width, height = frame.width * self._pixel_aspect, Fraction(frame.height)
-            check_size(round(width), round(height))
+            self._orientation = Orientation.of(frame)
+            self.upright_size = upright_size(frame, self._pixel_aspect, self._box)
+            check_size(*upright_size(frame, self._pixel_aspect))
+            width, height = _stored_size(frame, self._pixel_aspect, self._box)
+            if self._box and abs(width - height) < _SQUARE_WITHIN * height:
+                width = height  # its crops would all be the same, but for rounding
             scale = self._short_side / min(width, height)
             self._stored_size = int(width * scale), int(height * scale)
-            self._orientation = Orientation.of(frame)
-            turned = (height, width) if self._orientation.is_transposed else (width, height)
-            self.upright_size = round(turned[0]), round(turned[1])
         return self._orientation.upright(self._rgb(frame))
 
     def _rgb(self, frame: VideoFrame) -> Pixels:
@@ -66,6 +73,8 @@ class Resizer:
 
     def _scaled(self, frame: VideoFrame, form: str) -> np.ndarray:
         assert self._stored_size
+        if self._box:
+            frame = _cropped(frame, self._orientation.stored(self._box))
         options = {"interpolation": _SWSCALE_FLAGS, "threads": self._threads}
         return self._reformatter.reformat(frame, *self._stored_size, form, **options).to_ndarray()
 
@@ -94,10 +103,50 @@ class Orientation:
     def upright(self, picture: Pixels) -> Pixels:
         return (picture.swapaxes(0, 1) if self.is_transposed else picture)[:: self.row_step, :: self.column_step]
 
+    def stored(self, box: Box) -> Box:
+        """Where a box of the upright picture lies in the stored one."""
+        left, right = (box.left, box.right) if self.column_step > 0 else (1 - box.right, 1 - box.left)
+        top, bottom = (box.top, box.bottom) if self.row_step > 0 else (1 - box.bottom, 1 - box.top)
+        return Box(top, left, bottom, right) if self.is_transposed else Box(left, top, right, bottom)
 
-def resize_arrays(frames: Iterable[Pixels], short_side: int) -> Pixels:
-    resize = Resizer(short_side)
-    return np.stack([resize(VideoFrame.from_ndarray(np.ascontiguousarray(frame), "rgb24")) for frame in frames])
+
+def upright_size(frame: VideoFrame, pixel_aspect: Fraction, box: Box | None = None) -> tuple[int, int]:
+    """The width and height on screen of the frame, or of a box in it."""
+    width, height = map(round, _stored_size(frame, pixel_aspect, box))
+    return (height, width) if Orientation.of(frame).is_transposed else (width, height)
+
+
+def _stored_size(frame: VideoFrame, pixel_aspect: Fraction, box: Box | None) -> tuple[Fraction, Fraction]:
+    _, _, width, height = _in_pixels(frame, Orientation.of(frame).stored(box or WHOLE))
+    return width * pixel_aspect, Fraction(height)
+
+
+def _in_pixels(frame: VideoFrame, box: Box) -> tuple[int, int, int, int]:
+    """Left, top, width and height."""
+    width = min(max(round(box.width * frame.width), 2), frame.width)
+    height = min(max(round(box.height * frame.height), 2), frame.height)
+    return round(box.left * frame.width), round(box.top * frame.height), width, height
+
+
+def _cropped(frame: VideoFrame, box: Box) -> VideoFrame:
+    """Copies no pixels, whatever their format."""
+    left, top, width, height = _in_pixels(frame, box)
+    graph = Graph()
+    graph.threads = 1
+    source = graph.add_buffer(width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1))
+    crop = graph.add("crop", f"{width}:{height}:{left}:{top}")
+    graph.link_nodes(source, crop, graph.add("buffersink")).configure()
+    graph.vpush(frame)
+    return graph.vpull()
+
+
+def frame_of(picture: Pixels) -> VideoFrame:
+    return VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24")
+
+
+def resize_arrays(frames: Iterable[Pixels], short_side: int, box: Box | None = None) -> Pixels:
+    resize = Resizer(short_side, box=box)
+    return np.stack([resize(frame_of(frame)) for frame in frames])
 
 
 def pixel_aspect(stream: VideoStream) -> Fraction:

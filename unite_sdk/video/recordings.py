@@ -1,13 +1,15 @@
 """Find the windows of a long recording in which something happens, decoding only part of it."""
 
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from itertools import chain, islice, pairwise
 
 import numpy as np
 
-from unite_sdk.video.activity import IDLE_BELOW, ActivityMeter, sustained
+from unite_sdk.video.activity import IDLE_BELOW, level, sustained
 from unite_sdk.video.decode import Footage, reading
 from unite_sdk.video.identity import Video
+from unite_sdk.video.lookout import Lookout, restless_filter
+from unite_sdk.video.regions import MAX_REGIONS, Framing, Region
 
 _PIECE_WINDOWS = 4
 _MAX_SHARE = 0.1
@@ -25,6 +27,8 @@ class Windowing:
     long_after: float
     """A video of more seconds than this is a recording, not a clip."""
     idle_below: float
+    regions: Framing | None = None
+    """Without it, the picture is always seen whole, and no movement is learnt and ignored."""
 
 
 @dataclass(frozen=True)
@@ -41,9 +45,10 @@ class Window:
 def find_windows(
     video: Video, windowing: Windowing, seconds: float, free_pixels: float, threads: int = 1
 ) -> list[Window]:
-    """Windows that do not overlap, most active first, from about `seconds` of the recording and at most a tenth of it.
+    """Windows, most active first, from about `seconds` of the recording and at most a tenth of it.
 
-    Decoding `free_pixels` is too cheap to avoid, so a small recording is read whole.
+    Decoding `free_pixels` is too cheap to avoid, so a small recording is read whole. Only windows of different regions
+    overlap.
     """
     with reading(video):
         return search(Footage(video), windowing, seconds, free_pixels, threads)
@@ -55,12 +60,18 @@ def search(footage: Footage, windowing: Windowing, seconds: float, free_pixels: 
     free_share = free_pixels / (len(footage.times) * footage.reader.pixels)
     share = max(free_share, min(seconds / footage.seconds, _MAX_SHARE))
     pieces = [np.arange(start, end, step) for start, end in _pieces(footage, share, windowing.seconds)]
-    meter = ActivityMeter(footage.reader.pixel_aspect)
-    changes = map(meter, footage.pick(footage.on_screen(np.concatenate(pieces)), threads))
+    frames = footage.pick(footage.on_screen(np.concatenate(pieces)), threads)
+    first = next(frames)
+    lookout = Lookout(first, footage.reader.pixel_aspect, windowing.regions)
+    changes = map(lookout.changes, chain([first], frames))
+    kind = np.float16 if lookout.can_zoom else np.float32  # there are twelve times as many fine cells
+    by_piece = [np.array([each.astype(kind) for each in islice(changes, len(moments))][1:]) for moments in pieces]
+    if restless := restless_filter(step, windowing.regions):
+        by_piece = restless.in_hindsight(by_piece)
     windows = []
-    for moments in pieces:
-        between = np.fromiter(changes, float, len(moments))[1:]
-        windows += _cut(footage.video, footage.jumps.on_clock(moments), between, windowing)
+    for moments, between in zip(pieces, by_piece, strict=True):
+        if len(between) >= windowing.steps:
+            windows += _cut(footage.video, footage.jumps.on_clock(moments), between, lookout, windowing)
     return sorted(windows, key=lambda window: -window.activity)
 
 
@@ -81,21 +92,39 @@ def _pieces(footage: Footage, share: float, window: float) -> list[tuple[float, 
     return [(float(times[edges[piece]]), float(times[edges[piece + 1]])) for piece in chosen]
 
 
-def _cut(video: Video, moments: np.ndarray, changes: np.ndarray, windowing: Windowing) -> list[Window]:
+def _cut(
+    video: Video, moments: np.ndarray, changes: np.ndarray, lookout: Lookout, windowing: Windowing
+) -> list[Window]:
     """`changes[i]` is between `moments[i]` and the next."""
-    steps, idle = windowing.steps, windowing.idle_below or IDLE_BELOW
-    if len(changes) < steps:
-        return []
-    spans = np.lib.stride_tricks.sliding_window_view(changes, steps)
-    moving = spans >= idle
-    strength = (moving * (1 + np.minimum(spans / (_SATURATION * idle), 1))).mean(axis=1) / 2
-    # With a class that hardly moves, no window is idle. The busy ones still come first.
-    still = 0 if windowing.idle_below else _STILL * (1 + np.minimum(spans / idle, 1).mean(axis=1)) / 2
-    activity = np.where(sustained(spans) >= idle, strength, still)
-    taken, windows = np.zeros(len(changes), bool), []
+    steps = windowing.steps
+    levels = level(changes).astype(float)
+    activity = _activity(np.lib.stride_tricks.sliding_window_view(levels, steps), windowing)
+    is_moving = levels >= (windowing.idle_below or IDLE_BELOW)
+    taken = np.zeros(len(changes), bool)
+    windows = []
     for first in np.argsort(-activity, kind="stable").tolist():
-        if not taken[first : first + steps].any() and (activity[first] or not moving[first].any()):
-            taken[first : first + steps] = True
+        part = slice(first, first + steps)
+        if not taken[part].any() and (activity[first] or not is_moving[part].any()):
+            taken[part] = True
             span = Video(video.path, round(float(moments[first]), 4), round(float(moments[first + steps]), 4))
-            windows.append(Window(span, float(activity[first])))
+            window = Window(span, float(activity[first]))
+            if lookout.can_zoom and window.is_moving:
+                windows += _by_region(span, lookout.regions(changes[part].astype(np.float32)), windowing)
+            else:
+                windows.append(window)
     return windows
+
+
+def _by_region(span: Video, regions: list[Region], windowing: Windowing) -> list[Window]:
+    windows = [Window(replace(span, box=region.box), float(_activity(region.levels, windowing))) for region in regions]
+    still = Window(span, float(_activity(np.zeros(windowing.steps), windowing)))
+    return [window for window in windows if window.is_moving][:MAX_REGIONS] or [still]
+
+
+def _activity(levels: np.ndarray, windowing: Windowing) -> np.ndarray:
+    """Of windows whose steps lie along the last axis."""
+    idle = windowing.idle_below or IDLE_BELOW
+    strength = ((levels >= idle) * (1 + np.minimum(levels / (_SATURATION * idle), 1))).mean(axis=-1) / 2
+    # With a class that hardly moves, no window is idle. The busy ones still come first.
+    still = 0 if windowing.idle_below else _STILL * (1 + np.minimum(levels / idle, 1).mean(axis=-1)) / 2
+    return np.where(sustained(levels) >= idle, strength, still)

@@ -15,7 +15,7 @@ from unite_sdk.datasets.classes import class_indices, distinct_classes, read_cla
 from unite_sdk.datasets.discovery import find_labelled, find_videos, merge_labelled
 from unite_sdk.errors import UniteError, UsageError
 from unite_sdk.methods.unite.config import Config
-from unite_sdk.methods.unite.footage import cut_recordings, measure_windowing
+from unite_sdk.methods.unite.footage import cut_recordings, cut_regions, measure_windowing
 from unite_sdk.runs.inputs import fingerprint_of
 from unite_sdk.video.identity import Video
 from unite_sdk.video.recordings import Windowing
@@ -60,7 +60,7 @@ class Listing:
 
 
 class Dataset:
-    """The listing's readable videos. Given a `config`, windows take the place of the target's long recordings."""
+    """The listing's readable videos. Given a `config`, windows and regions replace the target's long or wide ones."""
 
     def __init__(self, listing: Listing, cache: FrameCache, config: Config | None = None) -> None:
         self.listing, self.cache, self.classes = listing, cache, listing.classes
@@ -81,6 +81,9 @@ class Dataset:
         by_class = [[self.source[index] for index in np.flatnonzero(self.labels == label)] for label in actions]
         self.windowing = windowing = measure_windowing(by_class, self.cache, config.student.frames)
         self.recordings = [cached for cached in self.target if cached.seconds > windowing.long_after]
+        clips = self.in_regions([cached for cached in self.target if cached.seconds <= windowing.long_after])
+        self.target = clips
+        self.is_window, self.idle = np.zeros((2, len(clips)), dtype=bool)
         if not self.recordings:
             return
         cut = cut_recordings(self.recordings, self.cache, windowing, config.footage.max_windows)
@@ -93,10 +96,25 @@ class Dataset:
         )
         windows, unreadable = self.cache.add_all(cut.active + idle)
         self.unreadable |= cut.unreadable | unreadable
-        clips = [cached for cached in self.target if cached.seconds <= windowing.long_after]
         self.target = clips + list(windows.values())
         places = np.arange(len(self.target))
         self.is_window, self.idle = places >= len(clips), places >= len(places) - len(windows.keys() & idle)
+
+    def in_regions(self, clips: Sequence[CachedVideo], most: int | None = None) -> list[CachedVideo]:
+        """The clips, with up to `most` crops in place of each whose actors are smaller than the source's."""
+        if not self.windowing:
+            return list(clips)
+        parts = [videos[:most] for videos in cut_regions(clips, self.cache, self.windowing)]
+        crops = [video for clip, videos in zip(clips, parts, strict=True) for video in videos if video != clip.video]
+        if not crops:
+            return list(clips)
+        say(f"Took {len(crops)} crops from clips whose actors are smaller than the source's.")
+        cached, _ = self.cache.add_all(crops)
+        return [
+            each
+            for clip, videos in zip(clips, parts, strict=True)
+            for each in [cached[video] for video in videos if video in cached] or [clip]
+        ]
 
     def problems(self) -> list[str]:
         """What rules out training."""

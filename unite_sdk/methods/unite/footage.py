@@ -1,8 +1,9 @@
-"""Cut a target's long recordings into a bounded, varied set of windows like the source's clips."""
+"""Make a target like the source's clips: cut long recordings into windows, and wide pictures into regions."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import TypeVar
@@ -16,9 +17,14 @@ from unite_sdk.data.cache import CachedVideo, FrameCache
 from unite_sdk.errors import VideoError
 from unite_sdk.training import distributed
 from unite_sdk.video.activity import IDLE_BELOW, clip_activity
+from unite_sdk.video.areas import Box
 from unite_sdk.video.identity import Video
+from unite_sdk.video.lookout import may_need_zoom
+from unite_sdk.video.pixels import Pixels
 from unite_sdk.video.recordings import Window, Windowing, find_windows
-from unite_sdk.video.sampling import even_positions
+from unite_sdk.video.regions import Framing, actor_size
+from unite_sdk.video.sampling import clip_positions, even_positions
+from unite_sdk.video.views import Sampling, boxes_in
 from unite_sdk.video.workers import isolated, map_ahead
 
 Item = TypeVar("Item")
@@ -26,6 +32,7 @@ Item = TypeVar("Item")
 _SHORTEST_WINDOW, _SHORTEST_RECORDING = 0.1, 12
 _RECORDING_CLIPS = 5
 _MEASURED_PER_CLASS = 8
+_MEASURED_CLIPS = 100
 _SCANNED_PER_WINDOW = 20  # enough to fill the set when a twentieth of the time is active
 _FREE_PIXELS = 1e10  # over all recordings: an hour of 240p, or three minutes of 1080p
 
@@ -53,7 +60,42 @@ def measure_windowing(by_class: Sequence[Sequence[CachedVideo]], cache: FrameCac
         steps=steps,
         long_after=round(max(_RECORDING_CLIPS * typical, 2 * longer, _SHORTEST_RECORDING), 3),
         idle_below=IDLE_BELOW if min(map_ahead(activity, by_class)) > 2 * IDLE_BELOW else 0,
+        regions=measure_framing(list(chain.from_iterable(by_class)), cache, steps),
     )
+
+
+def measure_framing(clips: Sequence[CachedVideo], cache: FrameCache, frames: int) -> Framing:
+    """From a sample of the clips. One in which nothing moves says nothing about its actors' size."""
+    sample = [clips[index] for index in even_positions(len(clips), _MEASURED_CLIPS)]
+    sizes = map_ahead(lambda clip: actor_size(_middle_clip(clip, cache, frames), clip.size), sample)
+    smallest, typical = np.quantile([size for size in sizes if size] or [0], [0.05, 0.5]).round(3).tolist()
+    return Framing(typical, smallest, round(np.median([min(clip.size) for clip in sample])))
+
+
+def cut_regions(clips: Sequence[CachedVideo], cache: FrameCache, windowing: Windowing) -> list[list[Video]]:
+    """For each clip, the crops that `predict` would look at, busiest first. A tight clip stands for itself."""
+    framing = windowing.regions
+    if not framing or not any(framing.can_zoom(clip.size) for clip in clips):
+        return [[clip.video] for clip in clips]
+
+    def regions(clip: CachedVideo) -> list[Video]:
+        video = clip.video
+        if video.box or not may_need_zoom(_middle_clip(clip, cache, windowing.steps), clip.size, framing):
+            return [video]
+        find = partial(isolated, boxes_in, video, windowing.steps, framing)
+        try:
+            boxes = cache.remembered(video, (__version__, framing, windowing.steps), find)
+        except VideoError:  # its frames are cached, so it can still be used whole
+            return [video]
+        return [replace(video, box=Box(*box)) for box in boxes] or [video]
+
+    return distributed.map_on_node(
+        lambda mine: list(track(map_ahead(regions, mine), "Finding actors", len(mine))), clips
+    )
+
+
+def _middle_clip(clip: CachedVideo, cache: FrameCache, frames: int) -> Pixels:
+    return cache.read(clip, clip_positions(clip.count, frames, Sampling.clips)[Sampling(frames, 0).middle_clip])
 
 
 def cut_recordings(recordings: Sequence[CachedVideo], cache: FrameCache, windowing: Windowing, limit: int) -> Cut:
@@ -65,15 +107,17 @@ def cut_recordings(recordings: Sequence[CachedVideo], cache: FrameCache, windowi
         video, share = recording.video, recording.seconds / total
         budget = share * _SCANNED_PER_WINDOW * limit * windowing.seconds, share * _FREE_PIXELS
 
-        def find() -> list[tuple[float | None, ...]]:
+        def find() -> list[tuple[object, ...]]:
             windows = isolated(find_windows, video, windowing, *budget, threads)
-            return [(window.video.start, window.video.end, window.activity) for window in windows]
+            return [(window.video.start, window.video.end, window.video.box, window.activity) for window in windows]
 
         try:
             rows = cache.remembered(video, (__version__, windowing, budget), find)
         except VideoError as error:
             return error
-        return [Window(Video(video.path, start, end), activity) for start, end, activity in rows]
+        return [
+            Window(Video(video.path, start, end, box and Box(*box)), activity) for start, end, box, activity in rows
+        ]
 
     scans = distributed.map_on_node(
         lambda mine: list(track(map_ahead(scan, mine), "Finding activity", len(mine))), recordings

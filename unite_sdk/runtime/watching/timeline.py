@@ -1,20 +1,17 @@
-"""Turn the scores of overlapping windows into segments, as they arrive and in bounded memory.
+"""Turn one region's verdicts on each step into segments, as they arrive and in bounded memory.
 
 Time passes in steps, from one sampled frame to the next. A window spans several.
 """
 
-from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from unite_sdk.runtime.manifest import Manifest
 from unite_sdk.runtime.watching.segment import Segment
+from unite_sdk.video.areas import Box
 from unite_sdk.video.clock import Jumps
-
-_SURE_ENOUGH = 0.35
 
 
 class Step(NamedTuple):
@@ -23,53 +20,12 @@ class Step(NamedTuple):
     is_moving: bool
 
 
-class ScoredWindow(NamedTuple):
-    steps: Sequence[Step]
-    """Those that no earlier window reached."""
-    span: tuple[float, float]
-    probabilities: np.ndarray | None
-    """None for an idle window, which the model never sees."""
-    weight: float
-
-
 class Verdict(NamedTuple):
     step: Step
     label: str | None
     confidence: float
     known_at: float
-
-
-def confidence_between(classes: int, share: float = _SURE_ENOUGH) -> float:
-    """`share` of the way from chance to certainty."""
-    return 1 / classes + share * (1 - 1 / classes)
-
-
-def smooth(windows: Iterable[ScoredWindow], manifest: Manifest, seconds: float) -> Iterator[Verdict]:
-    """Each step takes the mean of the windows around it, which count for less the further away their centre is."""
-    default = confidence_between(len(manifest.classes))
-    steps, votes, now = deque[Step](), deque[ScoredWindow](), 0.0
-
-    def verdict(step: Step) -> Verdict:
-        while votes and sum(votes[0].span) / 2 < step.start - seconds:
-            votes.popleft()
-        distances = [abs(sum(vote.span) - step.start - step.end) / 2 / seconds for vote in votes]
-        weights = np.array(
-            [vote.weight * max(1 - distance, 0) for vote, distance in zip(votes, distances, strict=True)]
-        )
-        if not step.is_moving or not weights.any():
-            return Verdict(step, None, 0.0, now)
-        scores = weights @ np.array([vote.probabilities for vote in votes]) / weights.sum()
-        name, confidence = manifest.classes[scores.argmax()], float(scores.max())
-        is_action = name != manifest.background and confidence >= manifest.thresholds.get(name, default)
-        return Verdict(step, name if is_action else None, confidence, now)
-
-    for window in windows:
-        steps.extend(window.steps)
-        votes.extend([window] if window.probabilities is not None else [])
-        now = window.span[1]
-        while steps and steps[0].end <= window.span[0] + seconds / 4:
-            yield verdict(steps.popleft())
-    yield from map(verdict, steps)
+    box: Box | None = None
 
 
 def on_clock(segment: Segment, jumps: Jumps) -> Iterator[Segment]:
@@ -88,7 +44,7 @@ def on_clock(segment: Segment, jumps: Jumps) -> Iterator[Segment]:
         resumptions = jumps.on_clock(jumps.at[is_inside])
         for resumed, skipped in zip(resumptions.tolist(), jumps.skipped[is_inside].tolist(), strict=True):
             yield piece(start, resumed - skipped)
-            yield replace(piece(resumed - skipped, resumed), label=None, confidence=0.0, reported=None)
+            yield replace(piece(resumed - skipped, resumed), label=None, confidence=0.0, reported=None, box=None)
             start = resumed
     if end > start or not is_inside.any():
         yield piece(start, end)
@@ -97,39 +53,55 @@ def on_clock(segment: Segment, jumps: Jumps) -> Iterator[Segment]:
 class Segmenter:
     """A label takes over once it has held for `hold` steps. A pause shorter than `patience` steps is bridged."""
 
-    def __init__(self, source: str, hold: int, patience: int) -> None:
-        self._source, self._hold, self._patience = source, hold, patience
-        self._label: str | None = None
+    def __init__(self, source: str, hold: int, patience: int, region: int = 0) -> None:
+        self._source = source
+        self._hold = hold
+        self._patience = patience
+        self._region = region
         self._start: float | None = None
-        self._reported, self._confidence, self._count = 0.0, 0.0, 0
+        self._end = 0.0
         self._last: Verdict | None = None
         self._dissent: list[Verdict] = []
+        self._begin(None, reported=0.0)
 
-    def segments(self, verdicts: Iterable[Verdict]) -> Iterator[Segment]:
-        """Every action's `start`, and segments that cover the time without gaps."""
-        end = 0.0
-        for verdict in verdicts:
-            end = verdict.step.end
-            if self._start is None:
-                self._start = verdict.step.start
-            if verdict.label == self._label:
-                self._agree([verdict])
-                continue
-            self._dissent.append(verdict)
-            run = self._dissent[-self._hold :]
-            if verdict.label and [other.label for other in run] == [verdict.label] * self._hold:
-                yield from self._change(verdict.label, run)
-            elif len(self._dissent) >= self._patience:
-                if self._label:
-                    yield from self._change(None, self._dissent)
-                self._dissent = self._dissent[1 - self._hold :]
-        if self._label and len(self._dissent) >= self._hold:
+    def add(self, verdict: Verdict) -> Iterator[Segment]:
+        """With `finish`, gives every action's `start`, and segments that cover the time without gaps."""
+        self._end = verdict.step.end
+        if self._start is None:
+            self._start = verdict.step.start
+        if verdict.label == self.label:
+            self._agree([verdict])
+            return
+        self._dissent.append(verdict)
+        run = self._dissent[-self._hold :]
+        if verdict.label and [other.label for other in run] == [verdict.label] * self._hold:
+            yield from self._change(verdict.label, run)
+        elif len(self._dissent) >= self._patience:
+            if self.label:
+                yield from self._change(None, self._dissent)
+            self._dissent = self._dissent[1 - self._hold :]
+
+    def finish(self) -> Iterator[Segment]:
+        if self.label and len(self._dissent) >= self._hold:
             yield from self._change(None, self._dissent)
-        yield from self._close(end)
+        yield from self._close(self._end)
+
+    def _begin(self, label: str | None, reported: float) -> None:
+        self.label = label
+        self._reported = reported
+        self._confidence = 0.0
+        self._count = 0
+        self._box: Box | None = None
+        self._boxed = 0
 
     def _agree(self, verdicts: list[Verdict]) -> None:
         self._confidence += sum(verdict.confidence for verdict in verdicts)
-        self._count, self._last, self._dissent = self._count + len(verdicts), verdicts[-1], []
+        self._count += len(verdicts)
+        for box in (verdict.box for verdict in verdicts if verdict.box):
+            self._box = box.union(self._box or box)
+            self._boxed += 1
+        self._last = verdicts[-1]
+        self._dissent = []
 
     def _change(self, label: str | None, run: list[Verdict]) -> Iterator[Segment]:
         # Movement begins or ends somewhere inside a step, so an edge with stillness goes in that step's middle.
@@ -139,7 +111,8 @@ class Segmenter:
         elif not label and before and not run[0].step.is_moving:
             edge = (before.step.start + before.step.end) / 2
         yield from self._close(edge)
-        self._label, self._start, self._reported, self._confidence, self._count = label, edge, run[-1].known_at, 0.0, 0
+        self._start = edge
+        self._begin(label, run[-1].known_at)
         self._agree(run)
         if label:
             yield self._segment(None)
@@ -153,8 +126,10 @@ class Segmenter:
             self._source,
             round(self._start or 0, 3),
             None if end is None else round(end, 3),
-            self._label,
+            self.label,
             self._confidence / max(self._count, 1),
             kind="start" if end is None else "segment",
-            reported=self._reported if self._label else None,
+            reported=self._reported if self.label else None,
+            box=self._box if self.label and 2 * self._boxed >= self._count else None,
+            region=self._region,
         )

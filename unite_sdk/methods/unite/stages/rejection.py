@@ -11,7 +11,7 @@ from torch import Tensor
 
 from unite_sdk.methods.unite.stages import fusion
 from unite_sdk.methods.unite.stages.pseudolabels import PseudoLabels
-from unite_sdk.runtime.watching.timeline import confidence_between
+from unite_sdk.runtime.decision import confidence_between
 
 _MIN_TRUST = 0.3
 _THRESHOLD_RANGE = 0.25, 0.5  # of the way from chance to certainty
