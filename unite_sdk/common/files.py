@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,6 +36,12 @@ def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def remove_scratch_folders(folder: Path) -> None:
+    """Those that a killed process's `TemporaryDirectory(PARTIAL_SUFFIX)` left in it."""
+    for leftover in folder.glob(f"tmp*{PARTIAL_SUFFIX}"):
+        shutil.rmtree(leftover)
 
 
 def write_text(path: Path, text: str) -> None:

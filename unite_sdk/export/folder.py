@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from unite_sdk.common.files import PARTIAL_SUFFIX, replacing
+from unite_sdk.common.files import PARTIAL_SUFFIX, remove_scratch_folders, replacing
 from unite_sdk.errors import UniteError
 from unite_sdk.runtime.manifest import MANIFEST, WEIGHTS, Manifest, ModelFolder, graph_name
 
@@ -46,8 +46,7 @@ def exclusively(model: ModelFolder) -> Iterator[ModelFolder]:
     from filelock import FileLock  # like all that changes a model, it comes with the full SDK only
 
     with FileLock(model.path / _LOCK):
-        for leftover in model.path.glob(f"tmp*{PARTIAL_SUFFIX}"):
-            shutil.rmtree(leftover)
+        remove_scratch_folders(model.path)
         yield ModelFolder.open(model.path)
 
 

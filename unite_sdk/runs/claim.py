@@ -1,6 +1,5 @@
 """Take an output folder for a run without harming what is in it."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 import yaml
 from filelock import FileLock, Timeout
 
-from unite_sdk.common.files import PARTIAL_SUFFIX, write_text
+from unite_sdk.common.files import PARTIAL_SUFFIX, remove_scratch_folders, write_text
 from unite_sdk.common.urls import redact
 from unite_sdk.errors import UniteError
 from unite_sdk.runs.downloads import is_web_url, pinned
@@ -42,8 +41,7 @@ def claimed(out: Path, config: Settings) -> Iterator[None]:
                 leftover.unlink()
             for leftover in out.glob(f"{CHECKPOINTS}/.tmp*"):  # safetensors' own
                 leftover.unlink()
-            for leftover in out.glob(f"model/tmp*{PARTIAL_SUFFIX}"):
-                shutil.rmtree(leftover)
+            remove_scratch_folders(out / "model")
         require_same_settings(out, config)
         yield
 
