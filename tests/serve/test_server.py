@@ -180,6 +180,9 @@ def test_not_ready_until_warm(finished_run):
     service, client = in_process(finished_run)
     service.is_ready = False
     assert [client.get(f"/v2/health/{name}").status_code for name in ("live", "ready")] == [200, 503]
+    assert client.get("/v2/models/unite/ready").status_code == 503
+    service.is_ready = True
+    assert client.get("/v2/models/unite/ready").json() == {"name": "unite", "ready": True}
 
 
 def test_who_may_ask(finished_run, unite):

@@ -55,11 +55,14 @@ def v2_routes(service: Service) -> APIRouter:
         return {"live": True}
 
     @server.get("/health/ready")
-    @model.get("/ready")
     async def ready() -> dict[str, bool]:
         if not service.is_ready:
             raise busy("The model is warming up.")
         return {"ready": True}
+
+    @model.get("/ready")
+    async def model_ready() -> dict[str, Any]:
+        return {"name": SERVED_NAME} | await ready()
 
     @model.get("")
     async def model_metadata() -> dict[str, Any]:
