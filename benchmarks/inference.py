@@ -26,31 +26,21 @@ import with_openvino
 from memory import peak_mb
 from recordings import write_looped
 from server import serving
-from synthetic import CLASSES, linked, write_panning, write_random_clip
+from synthetic import CLASSES, linked, write_model, write_panning, write_random_clip
 from timing import seconds, show
 from unite_sdk import Predictor, UniteError
 from unite_sdk.datasets.discovery import find_videos
-from unite_sdk.export.attention import write_graphs
-from unite_sdk.export.folder import save_model
-from unite_sdk.export.half import to_fp16
-from unite_sdk.export.onnx import trace
-from unite_sdk.export.quantise import quantise
 from unite_sdk.methods.unite.estimate import forward_flops, matrix_rate
-from unite_sdk.methods.unite.networks import Networks, Pretrained, architectures
+from unite_sdk.methods.unite.networks import Networks, Pretrained
 from unite_sdk.methods.unite.presets import resolve_config
 from unite_sdk.methods.unite.prompts import fill
-from unite_sdk.models.student import ViewAverage
 from unite_sdk.models.vit import Architecture
 from unite_sdk.runtime import classifier, early_exit
-from unite_sdk.runtime.backends import open_backend, plans
+from unite_sdk.runtime.backends import plans
 from unite_sdk.runtime.backends.providers import OPENVINO
 from unite_sdk.runtime.cpu import native_precisions
-from unite_sdk.runtime.manifest import MANIFEST, Manifest, ModelFolder
-from unite_sdk.runtime.probes import probe, probe_views, views_per_second
-from unite_sdk.video.activity import IDLE_BELOW
-from unite_sdk.video.pixels import RESIZE
-from unite_sdk.video.recordings import Windowing
-from unite_sdk.video.views import Sampling
+from unite_sdk.runtime.manifest import MANIFEST, ModelFolder
+from unite_sdk.runtime.probes import views_per_second
 
 ON_GPU = torch.cuda.is_available()
 # Views by number of videos, as `agreement` recorded them for the `cpu` model on the night test clips.
@@ -61,23 +51,8 @@ def random_model(preset: str, out: Path) -> Path:
     if not (path := out / preset).joinpath(MANIFEST).exists():
         teacher = write_random_clip(out / f"clip-{preset}", 32 if preset == "cpu" else 16)
         config = resolve_config(preset, False, {"teacher": teacher})
-        shape = architectures(config)[0]
         student = Networks(config, Pretrained(config, torch.device("cpu")), CLASSES, fill("{}", CLASSES)).student
-        manifest = Manifest(
-            classes=CLASSES,
-            class_aliases={},
-            sampling=Sampling(shape.frames, shape.size),
-            resize=RESIZE,
-            architecture=shape.model_dump(),
-            windowing=Windowing(5, shape.frames, 25, IDLE_BELOW),
-        )
-        model, graph = save_model(path, manifest, student.state_dict()), trace(ViewAverage(student).eval(), manifest)
-        precision = "fp16" if ON_GPU else "int8"  # what `auto` takes once a trained model has passed its check
-        (low := type(graph)()).CopyFrom(graph)
-        low = to_fp16(low) if ON_GPU else quantise(low, precision, probe_views(manifest))
-        manifest.references[precision] = probe(open_backend(model, "torch", "auto", "fp32"), manifest).tolist()
-        manifest.matches_fp32 = ["int8"]
-        model.record(*write_graphs(low, path, precision), *write_graphs(graph, path, "fp32"))
+        write_model(path, student, "fp16" if ON_GPU else "int8")  # what `auto` takes for a trained model
     return path
 
 

@@ -1,5 +1,6 @@
 """Random weights and generated videos: speed needs nothing else, so the speed benchmarks run offline."""
 
+import copy
 import json
 import os
 from pathlib import Path
@@ -10,7 +11,20 @@ import torch
 from PIL import Image
 from safetensors.torch import save_file
 
+from unite_sdk.export.attention import write_graphs
+from unite_sdk.export.folder import save_model
+from unite_sdk.export.half import to_fp16
+from unite_sdk.export.onnx import trace
+from unite_sdk.export.quantise import quantise
+from unite_sdk.models.student import Student, ViewAverage
+from unite_sdk.runtime.backends import open_backend
+from unite_sdk.runtime.manifest import Manifest
+from unite_sdk.runtime.probes import probe, probe_views
+from unite_sdk.video.activity import IDLE_BELOW
 from unite_sdk.video.encode import write_video
+from unite_sdk.video.pixels import RESIZE
+from unite_sdk.video.recordings import Windowing
+from unite_sdk.video.views import Sampling
 
 CLASSES = [f"action {letter}" for letter in "abcdefghij"]
 
@@ -29,6 +43,27 @@ def write_random_clip(folder: Path, patch: int) -> str:
         save_file(open_clip.CLIP(**config).state_dict(), folder / "open_clip_model.safetensors")
         (folder / "open_clip_config.json").write_text(json.dumps({"model_cfg": config}))
     return f"local-dir:{folder}"
+
+
+def write_model(path: Path, student: Student, precision: str) -> None:
+    """With graphs in FP32 and in fp16 or int8, as if they had passed their checks."""
+    architecture = student.architecture
+    manifest = Manifest(
+        classes=CLASSES[: student.head.out_features],
+        class_aliases={},
+        sampling=Sampling(architecture.frames, architecture.size),
+        resize=RESIZE,
+        architecture=architecture.model_dump(),
+        windowing=Windowing(5, architecture.frames, 25, IDLE_BELOW),
+        matches_fp32=["int8"] if precision == "int8" else [],
+    )
+    model = save_model(path, manifest, student.state_dict())
+    graph = trace(ViewAverage(student).eval(), manifest)
+    low = copy.deepcopy(graph)
+    low = to_fp16(low) if precision == "fp16" else quantise(low, precision, probe_views(manifest))
+    answers = probe(open_backend(model, "torch", "auto", "fp32"), manifest).tolist()
+    manifest.references = {"fp32": answers, precision: answers}
+    model.record(*write_graphs(low, path, precision), *write_graphs(graph, path, "fp32"))
 
 
 def write_panning(path: Path, width: int, height: int, frames: int = 150) -> Path:

@@ -10,6 +10,7 @@ import pytest
 from unite_sdk import Predictor, Run, UniteError
 from unite_sdk.export import folder
 from unite_sdk.runs.inputs import read_inputs
+from unite_sdk.runtime.backends.providers import OPENVINO
 from unite_sdk.runtime.manifest import ModelFolder
 
 
@@ -28,6 +29,17 @@ def test_a_slim_model_is_int8_only_if_that_passed(quantised, tmp_path, matches, 
     model.manifest.matches_fp32 = matches
     model.save()
     assert (Run(model.path).export(slim=True) / graph).exists()
+
+
+@pytest.mark.skipif("bf16" not in OPENVINO.precisions("cpu") or not OPENVINO.is_installed, reason="no bf16 here")
+def test_a_slim_bf16_model_is_checked(model_copy, domains):
+    slim = Run(model_copy).export(slim=True, precision="bf16", videos=domains / "target", device="cpu")
+    assert ModelFolder.open(slim).manifest.checks["bf16"].videos == 12
+
+
+def test_a_slim_bf16_model_cannot_skip_its_check(model_copy):
+    with pytest.raises(UniteError, match="checked on real videos"):
+        Run(model_copy).export(slim=True, precision="bf16")
 
 
 def test_slimming_never_replaces_a_full_model(model_copy, finished_run):

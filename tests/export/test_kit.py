@@ -1,8 +1,10 @@
+import json
 import subprocess
 import sys
 from pathlib import Path
 
 import httpx
+import pytest
 import tomllib
 
 ROOT = Path(__file__).parents[2]
@@ -23,6 +25,15 @@ def test_the_container_files_pass_the_linter():
     files = sorted(ROOT.glob("export/*.Dockerfile"))
     result = subprocess.run([Path(sys.executable).with_name("hadolint"), *files], capture_output=True, text=True)
     assert (len(files), result.returncode, result.stdout) == (2, 0, "")
+
+
+@pytest.mark.parametrize(("image", "needs"), [("cuda", "onnxruntime-gpu[cuda,cudnn]"), ("jetson", "video,host-render")])
+def test_an_image_demands_cuda_and_keeps_its_engines(image, needs):
+    text = (ROOT / f"export/{image}.Dockerfile").read_text()
+    instructions = dict(line.split(" ", 1) for line in text.splitlines() if line[0].isupper())
+    assert json.loads(instructions["CMD"])[-2:] == ["--device", "cuda"]
+    assert instructions["ENV"] == f"UNITE_CACHE={instructions['VOLUME']}"
+    assert needs in text
 
 
 def test_the_kit_runs_a_copied_model_in_a_clean_environment(model_copy, domains, recording, tmp_path):
@@ -46,6 +57,7 @@ def test_the_kit_runs_a_copied_model_in_a_clean_environment(model_copy, domains,
     assert "Live streams" in run(unite, "bench", "model", domains / "test", "--seconds", "0")
     assert "needs a CUDA GPU" in run(unite, "export", "model", "--format", "tensorrt", "--device", "cpu")
     assert run(unite, "export", "model", "--format", "triton") == "model/triton\n"
+    assert "works in fp32" in run(unite, "doctor")
     assert "only the full unite-sdk" in run(unite, "adapt", "--source", "a", "--target", "b")
     with subprocess.Popen(
         [unite, "serve", "model", "--port", "0"], stderr=subprocess.PIPE, text=True, cwd=tmp_path

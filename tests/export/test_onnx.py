@@ -33,7 +33,7 @@ def test_the_graph_is_portable(finished_run):
     model = onnx.load(path)
     onnx.checker.check_model(model)
     assert {node.domain for node in model.graph.node} == {""}
-    assert {node.op_type for node in model.graph.node if "views" in node.input} <= {"Cast", "Shape"}
+    assert {node.op_type for node in model.graph.node if "views" in node.input} == {"Cast"}
     assert b"unite_sdk" not in path.read_bytes()
 
 

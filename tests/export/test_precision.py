@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from google.protobuf import text_format
 from onnx import TensorProto
@@ -11,10 +12,10 @@ from tritonclient.grpc.model_config_pb2 import TYPE_UINT8, ModelConfig
 
 from unite_sdk import Predictor, Run, UniteError
 from unite_sdk.export.checks import Trial
-from unite_sdk.export.triton import write_repository
 from unite_sdk.runtime.backends import Backend
 from unite_sdk.runtime.backends.onnx import OnnxBackend
 from unite_sdk.runtime.manifest import ModelFolder
+from unite_sdk.runtime.probes import probe_views, reproduces
 
 
 @pytest.mark.parametrize("precision", ["fp16", "int8", "fp8"])
@@ -96,10 +97,19 @@ def test_the_triton_repository_fits_tritons_schema_and_the_graph(model_copy, uni
     assert (home / config.output[0].label_filename).read_text() == "left\nright\n"
     assert "is not empty" in unite("export", model_copy, "--format", "triton", "--out", tmp_path / "repo")[2]
 
-    (tmp_path / "a.plan").touch()
-    home = write_repository(tmp_path / "plans", ModelFolder.open(model_copy).manifest, tmp_path / "a.plan") / "unite"
-    assert text_format.Parse((home / "config.pbtxt").read_text(), ModelConfig()).platform == "tensorrt_plan"
-    assert (home / "1/model.plan").exists()
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16", "int8", "fp8"])
+def test_each_precision_loads_with_the_options_that_triton_is_given(quantised, tmp_path, precision):
+    home = Run(quantised).export("triton", tmp_path, precision=precision) / "unite"
+    optimisation = text_format.Parse((home / "config.pbtxt").read_text(), ModelConfig()).optimization
+    options, levels = onnxruntime.SessionOptions(), onnxruntime.GraphOptimizationLevel
+    options.graph_optimization_level = {-1: levels.ORT_ENABLE_BASIC, 0: levels.ORT_ENABLE_ALL}[optimisation.graph.level]
+    session = onnxruntime.InferenceSession(home / "1/model.onnx", options, ["CPUExecutionProvider"])
+    manifest = ModelFolder.open(quantised).manifest
+    (answers,) = session.run(["probabilities"], {"views": probe_views(manifest)[:, None]})
+    assert reproduces(answers, manifest.references[precision], precision)
+    on_cuda = [dict(each.parameters) for each in optimisation.execution_accelerators.gpu_execution_accelerator]
+    assert on_cuda == ([{"use_tf32": "0"}] if precision == "fp32" else [])
 
 
 def test_the_portable_graph_gives_the_fused_ones_answers(finished_run, domains):

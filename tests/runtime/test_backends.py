@@ -4,15 +4,21 @@ import os
 import subprocess
 import sys
 from importlib.util import find_spec
+from pathlib import Path
+from unittest.mock import Mock
 
+import numpy as np
+import onnxruntime
 import pytest
+import torch
 
 from unite_sdk import Predictor, UniteError
 from unite_sdk.runtime import cpu
-from unite_sdk.runtime.backends import plans
+from unite_sdk.runtime.backends import onnx, open_backend, plans
 from unite_sdk.runtime.backends.providers import OPENVINO
 from unite_sdk.runtime.manifest import ModelFolder
 
+STORED = Path(__file__).parents[1] / "fixtures/format-3"
 needs_openvino = pytest.mark.skipif(not OPENVINO.is_installed, reason="no OpenVINO")
 ZEN_4, ALDER_LAKE, ZEN_3 = {"avx2", "avx512_vnni", "avx512_bf16"}, {"avx2", "avx_vnni"}, {"avx2"}
 
@@ -83,6 +89,24 @@ def test_each_path_gives_the_references_answers(quantised, domains, backend, pre
     references = Predictor(quantised, "torch", "cpu").predict(domains / "test")
     for answer, reference in zip(predictor.predict(domains / "test"), references, strict=True):
         assert answer.probabilities == pytest.approx(reference.probabilities, abs=tolerance)
+
+
+def test_the_torch_reference_turns_tf32_off_for_itself_alone():
+    backend = open_backend(ModelFolder.open(STORED), "torch", "cpu")
+    allowed = []
+    backend.network.register_forward_hook(lambda *_: allowed.append(torch.backends.cudnn.allow_tf32))
+    backend(np.zeros((1, 4, 32, 32, 3), np.uint8))
+    assert (allowed, torch.backends.cudnn.allow_tf32) == ([False], True)
+
+
+def test_onnx_runtimes_complaints_stay_off_stdout(monkeypatch, capsys):
+    monkeypatch.setattr(onnx, "has_cuda", lambda: True)
+    monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: print("Failed to load libcublas.so.13"))
+    session = Mock(**{"get_providers.return_value": ["CPUExecutionProvider"]})
+    monkeypatch.setattr(onnxruntime, "InferenceSession", lambda *_: print("EP Error") or session)
+    with pytest.raises(UniteError, match=r"onnxruntime-gpu\[cuda,cudnn\]"):
+        onnx.open_session(b"", "cuda:0", "fp32")
+    assert capsys.readouterr() == ("", "Failed to load libcublas.so.13\nEP Error\n")
 
 
 @needs_openvino

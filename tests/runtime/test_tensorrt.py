@@ -1,5 +1,7 @@
 """Engines are really built, by TensorRT-RTX. With no GPU they cannot run, so the store's tests load a stand-in."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from unite_sdk import Predictor, Run, UniteError
@@ -12,9 +14,18 @@ pytest.importorskip("tensorrt_rtx")
 
 
 @pytest.mark.parametrize("precision", TENSORRT.precisions("cuda"))
-def test_every_precision_builds_with_its_attention_fused(quantised, tmp_path, precision):
+def test_every_precision_builds_with_its_attention_fused(quantised, tmp_path, monkeypatch, capsys, precision):
+    tensorrt, configs = build.library(), []
+    create = tensorrt.Builder.create_builder_config
+    monkeypatch.setattr(tensorrt.Builder, "create_builder_config", lambda it: configs.append(create(it)) or configs[0])
     model = ModelFolder.open(quantised)
-    plan = build.build_engine(model.path / graph_name(precision), model.manifest, tmp_path / "timings")
+    profile = build.Profile.fitting(model.manifest, precision, 12 if precision == "fp16" else 1, 1 << 30)
+    plan = build.build_engine(
+        model.path / graph_name(precision), model.manifest, precision, profile, tmp_path / "timings"
+    )
+    assert not configs[0].get_flag(tensorrt.BuilderFlag.TF32)
+    assert configs[0].get_memory_pool_limit(tensorrt.MemoryPoolType.WORKSPACE) == 1 << 29
+    assert "did not fuse" not in capsys.readouterr().err
     assert len(plan) > 10_000
     assert (tmp_path / "timings").exists()
     assert (b"_gemm_mha" in plan) == (precision != "fp32")  # TensorRT fuses attention only in half precision
@@ -37,7 +48,12 @@ def opened(model_copy, monkeypatch):
     model, builds = ModelFolder.open(model_copy), []
     monkeypatch.setattr(store, "build_engine", lambda *_: builds.append(1) or b"a whole engine")
     stand_in = open_backend(model, "onnx", "cpu", "fp16")
-    return model, builds, lambda gpu="Orin", load=lambda _: stand_in: store.open_engine(model, "fp16", gpu, load)[1]
+
+    def open_engine(name="Orin"):
+        gpu = SimpleNamespace(name=name, kind=name, memory=lambda: (1 << 30, 1 << 30))
+        return store.open_engine(model, "fp16", 1, gpu, lambda _: stand_in)[1]
+
+    return model, builds, open_engine
 
 
 def test_an_engine_is_kept_until_it_is_cut_foreign_or_stale(opened):

@@ -10,7 +10,20 @@ import typer
 from typer.core import TyperGroup
 
 from unite_sdk import __version__
-from unite_sdk.cli import adapt, bench, cache, demo, evaluate, export, handcentric, inspect, predict, serve, watch
+from unite_sdk.cli import (
+    adapt,
+    bench,
+    cache,
+    demo,
+    doctor,
+    evaluate,
+    export,
+    handcentric,
+    inspect,
+    predict,
+    serve,
+    watch,
+)
 from unite_sdk.cli.repeats import Verb
 from unite_sdk.common.urls import redact
 from unite_sdk.errors import UniteError, UsageError, explained_failures
@@ -44,6 +57,7 @@ for verb in (
     watch.watch,
     serve.serve,
     bench.bench,
+    doctor.doctor,
     cache.cache,
 ):
     app.command(cls=Verb)(verb)

@@ -10,6 +10,7 @@ import onnx.parser
 from onnx import ModelProto, NodeProto, TensorProto, TypeProto
 from onnx.external_data_helper import ExternalDataInfo, set_external_data, uses_external_data
 
+from unite_sdk.export.editing import cast_input_first
 from unite_sdk.runtime.manifest import ModelFolder, graph_name
 
 ATTENTION = "MultiHeadAttention"
@@ -44,6 +45,7 @@ attention (query, key, value) => (output) {{
 
 def write_graphs(model: ModelProto, folder: Path, precision: str) -> list[str]:
     """The names of the files written, the portable one first. `model` loses its weights."""
+    cast_input_first(model.graph)
     portable, content = graph_name(precision), _portable(model, precision).SerializeToString()
     (folder / portable).write_bytes(content)
     if not any(node.op_type == ATTENTION for node in model.graph.node):

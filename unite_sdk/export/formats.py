@@ -9,7 +9,7 @@ from unite_sdk.datasets.boxes import VideoBoxes
 from unite_sdk.errors import UniteError, UsageError
 from unite_sdk.export.engine import export_engine, require_tensorrt
 from unite_sdk.export.folder import copy_model, exclusively, require_empty
-from unite_sdk.export.triton import write_repository
+from unite_sdk.export.triton import write_engine_repository, write_graph_repository
 from unite_sdk.runtime.manifest import SERVED_NAME, ModelFolder, graph_name
 from unite_sdk.video.identity import Video
 
@@ -43,11 +43,12 @@ def export(
 
     if needs_graph:
         model = _add_graphs(model, precision, videos, device)
+    for_triton = format == "triton"
     if needs_engine:
-        artefact = export_engine(model, precision, videos.target, videos.boxes, device)
-    else:
-        artefact = model.verified(graph_name(chosen))
-    return write_repository(out, model.manifest, artefact) if format == "triton" else artefact
+        engine = export_engine(model, precision, videos.target, videos.boxes, device, for_triton)
+        return write_engine_repository(out, model.manifest, engine.path, engine.rows) if for_triton else engine.path
+    graph = model.verified(graph_name(chosen))
+    return write_graph_repository(out, model.manifest, graph, chosen) if for_triton else graph
 
 
 def export_slim(model: ModelFolder, precision: str, out: Path, videos: CheckVideos, device: str) -> Path:
@@ -55,7 +56,9 @@ def export_slim(model: ModelFolder, precision: str, out: Path, videos: CheckVide
     manifest = model.manifest
     if precision == "auto":
         precision = manifest.only_precision or ("int8" if "int8" in manifest.matches_fp32 else "fp32")
-    if not model.has(graph_name(precision)):
+    # bf16 has FP32's graph, so that file says nothing of its check.
+    is_unchecked = precision == "bf16" and precision not in {*manifest.checks, manifest.only_precision}
+    if is_unchecked or not model.has(graph_name(precision)):
         _require_videos(videos)
         model = _add_graphs(model, precision, videos, device)
     slim = copy_model(model, out, precision)

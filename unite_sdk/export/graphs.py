@@ -31,7 +31,7 @@ from unite_sdk.runtime.backends import Backend, open_backend
 from unite_sdk.runtime.backends.onnx import OnnxBackend
 from unite_sdk.runtime.backends.providers import ONNX, OPENVINO, TORCH
 from unite_sdk.runtime.classifier import Classifier
-from unite_sdk.runtime.devices import choose_device, count_gpus
+from unite_sdk.runtime.devices import choose_device
 from unite_sdk.runtime.early_exit import calibrate, score_views
 from unite_sdk.runtime.manifest import ExportCheck, ModelFolder
 from unite_sdk.runtime.probes import probe, reproduces
@@ -60,7 +60,7 @@ class GraphExporter:
         boxes: VideoBoxes | None = None,
         source: Sequence[Video] = (),
     ) -> None:
-        self._model, self._device = model, choose_device(device, count_gpus())
+        self._model, self._device = model, choose_device(device)
         self._reference = Classifier(open_backend(model, "torch", self._device, "fp32"), model.manifest, boxes)
         self._target = list(target) if are_spread else choose_videos(self._quickest_reference(), target)
         wanted = max(CHECK_VIDEOS["int8"] - len(self._target), _SOURCE_VIDEOS)

@@ -25,11 +25,13 @@ class TorchBackend(Backend):
 
     def __init__(self, network: nn.Module, manifest: Manifest) -> None:
         self.network, self.device = network, str(next(network.parameters()).device)
-        self.batch = TORCH.batch_size(manifest, self.device)
+        self.batch = TORCH.batch_size(manifest, self.device, self.precision)
 
     @torch.inference_mode()
     def __call__(self, views: Pixels) -> Probabilities:
-        return self.network(torch.from_numpy(views).to(self.device)[None])[1][0].float().cpu().numpy()
+        # cuDNN's default, TF32, would move a ResNet's probabilities by more than the export check allows.
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            return self.network(torch.from_numpy(views).to(self.device)[None])[1][0].float().cpu().numpy()
 
 
 class Bf16Backend(TorchBackend):
@@ -52,7 +54,10 @@ class HalfBackend(TorchBackend):
 
     def __init__(self, network: nn.Module, manifest: Manifest) -> None:
         super().__init__(network, manifest)
-        self._manifest, self._computing, self._upload = manifest, threading.Lock(), torch.cuda.Stream(self.device)
+        self._manifest = manifest
+        self._computing = threading.Lock()
+        self._upload = torch.cuda.Stream(self.device)
+        self._capture = torch.cuda.Stream(self.device)  # PyTorch's own is one for all devices
         self._encoders = [module for module in network.modules() if isinstance(module, Encoder)]
         narrow_weights(network, torch.float16)
         self._input = torch.zeros(self.batch, *manifest.view_shape, dtype=torch.uint8, device=self.device)
@@ -103,7 +108,7 @@ class HalfBackend(TorchBackend):
         if size not in self._graphs:
             self._forward(self._input[:size])  # compiling and choosing kernels cannot be captured
             graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(graph, self._memory, capture_error_mode="thread_local"):
+            with torch.cuda.graph(graph, self._memory, self._capture, capture_error_mode="thread_local"):
                 output = self._forward(self._input[:size])
             self._graphs[size] = graph, output
         return self._graphs[size]

@@ -20,6 +20,7 @@ from unite_sdk.common.progress import say
 from unite_sdk.datasets.discovery import find_videos
 from unite_sdk.errors import UniteError
 from unite_sdk.runtime.backends import plans
+from unite_sdk.runtime.driver import Gpu
 from unite_sdk.runtime.manifest import ModelFolder
 from unite_sdk.runtime.predictor import Predictor
 from unite_sdk.runtime.watching.windows import UNKNOWN_WINDOW_SECONDS
@@ -132,9 +133,8 @@ def _peak_memory() -> float | None:
 
 def _gpu_memory(device: str) -> float:
     """All that is in use on the GPU, other programs' share included."""
-    from unite_sdk.runtime.tensorrt.cuda import Gpu
-
-    return Gpu(int(device[5:])).used_bytes() / 1e6
+    free, total = Gpu(device).memory()
+    return (total - free) / 1e6
 
 
 def _generated(folder: Path) -> Video:

@@ -36,6 +36,13 @@ def views_per_second(backend: Backend, manifest: Manifest, repeats: int = 2) -> 
     return len(views) / min(timeit.repeat(lambda: backend(views), number=1, repeat=repeats))
 
 
+def reproduces_in_full_batches(backend: Backend, manifest: Manifest, precision: str) -> bool:
+    """And in a part of one. An engine has kernels for its largest shape, and may use others below that."""
+    order = np.arange(backend.batch + _COUNT) % _COUNT
+    answers = Batcher(backend)(probe_views(manifest)[order])
+    return reproduces(answers, np.array(manifest.references[precision])[order], precision)
+
+
 def reproduces(answers: Probabilities, reference: Probabilities | list[list[float]], precision: str) -> bool:
     difference = np.log(answers + 1e-4) - np.log(np.asarray(reference) + 1e-4)
     return bool(np.abs(difference).max() <= _TOLERANCE[precision])

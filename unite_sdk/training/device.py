@@ -9,7 +9,6 @@ from importlib.util import find_spec
 import torch
 
 from unite_sdk.common.cores import CORES
-from unite_sdk.errors import UniteError
 from unite_sdk.runtime.cpu import native_precisions
 from unite_sdk.runtime.devices import choose_device
 
@@ -17,9 +16,9 @@ _is_mixed = ContextVar("is_mixed", default=True)
 
 
 def torch_device(name: str) -> torch.device:
-    device = torch.device(choose_device(name, torch.cuda.device_count()))
-    if device.type == "cuda" and not torch.cuda.is_available():
-        raise UniteError("PyTorch sees a GPU but cannot use it. Update the NVIDIA driver, or pass `--device cpu`.")
+    # PyTorch also counts GPUs that it cannot start.
+    gpus = torch.cuda.device_count() if name != "cpu" and torch.cuda.is_available() else 0
+    device = torch.device(choose_device(name, gpus))
     if torch.get_num_threads() > CORES:  # PyTorch counts the host's cores, whatever a container's quota
         torch.set_num_threads(CORES)
     return device

@@ -20,7 +20,7 @@ from unite_sdk.export.folder import save_model
 from unite_sdk.methods.handcentric.detector import hands_region
 from unite_sdk.methods.networks import load_network
 from unite_sdk.runtime.manifest import ModelFolder
-from unite_sdk.runtime.tensorrt.build import build_engine
+from unite_sdk.runtime.tensorrt.build import Profile, build_engine
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +69,8 @@ def test_predict_takes_an_epic_file_whose_videos_are_elsewhere(with_detector, do
 def test_tensorrt_builds_it(with_detector, tmp_path):
     pytest.importorskip("tensorrt_rtx")
     model = ModelFolder.open(with_detector)
-    assert len(build_engine(model.path / "model.onnx", model.manifest, tmp_path / "timings")) > 10_000
+    profile = Profile.fitting(model.manifest, "fp32", 1, 8 << 30)
+    assert len(build_engine(model.path / "model.onnx", model.manifest, "fp32", profile, tmp_path / "timings")) > 10_000
 
 
 def test_verbs_nouns_and_given_boxes_one_step_at_a_time(unite, tmp_path, monkeypatch):

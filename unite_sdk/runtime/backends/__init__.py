@@ -8,7 +8,7 @@ from unite_sdk.errors import UniteError, UsageError
 from unite_sdk.runtime.backends.base import Backend, Probabilities, Provider, device_kind
 from unite_sdk.runtime.backends.providers import PROVIDERS
 from unite_sdk.runtime.cpu import native_precisions
-from unite_sdk.runtime.devices import choose_device, count_gpus
+from unite_sdk.runtime.devices import choose_device
 from unite_sdk.runtime.manifest import PRECISIONS, WEIGHTS, ModelFolder, graph_name
 
 __all__ = ["Backend", "Plan", "Probabilities", "open_backend", "plans"]
@@ -68,7 +68,7 @@ def plans(model: ModelFolder, name: str = "auto", device: str = "auto", precisio
 
 def _devices(asked: str) -> list[str]:
     others = {kind for provider in PROVIDERS.values() for kind in provider.devices} - {"cuda"}
-    chosen = asked if asked in others else choose_device(asked, count_gpus())
+    chosen = asked if asked in others else choose_device(asked)
     return [chosen, "cpu"] if asked == "auto" and chosen != "cpu" else [chosen]
 
 

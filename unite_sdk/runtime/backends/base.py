@@ -1,6 +1,7 @@
 """What a back end is, and what it declares about itself."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
@@ -8,7 +9,10 @@ from importlib.util import find_spec
 import numpy as np
 from numpy.typing import NDArray
 
+from unite_sdk.errors import UniteError
+from unite_sdk.runtime.backends.sizing import tokens, views_that_fit
 from unite_sdk.runtime.cpu import native_precisions
+from unite_sdk.runtime.driver import Gpu
 from unite_sdk.runtime.manifest import Manifest, ModelFolder
 from unite_sdk.video.pixels import Pixels
 
@@ -73,13 +77,39 @@ class Provider:
             return []
         return [each for each in support.precisions if not support.needs_units or each in native_precisions()]
 
-    def batch_size(self, manifest: Manifest, device: str) -> int:
-        sampling = manifest.sampling
-        tokens = sampling.frames * (sampling.size // manifest.architecture.get("patch", 16)) ** 2
-        return min(max(self.devices[device_kind(device)].batch_tokens // tokens, 1), _MAX_BATCH)
+    def batch_size(self, manifest: Manifest, device: str, precision: str = "fp32") -> int:
+        if device_kind(device) != "cuda":
+            return self._busy_batch_size(manifest, device)
+        free_bytes, _ = Gpu(device).memory()
+        return self.gpu_batch_size(manifest, precision, free_bytes)
+
+    def gpu_batch_size(self, manifest: Manifest, precision: str, free_bytes: int) -> int:
+        return min(self._busy_batch_size(manifest, "cuda"), views_that_fit(manifest, precision, free_bytes))
+
+    def _busy_batch_size(self, manifest: Manifest, device: str) -> int:
+        return min(max(self.devices[device_kind(device)].batch_tokens // tokens(manifest), 1), _MAX_BATCH)
 
     def open(self, model: ModelFolder, device: str, precision: str) -> Backend:
-        return import_module(self.module).open_model(model, device, precision)
+        if device == "cpu":
+            return import_module(self.module).open_model(model, device, precision)
+        with self.starting_on(device):
+            backend = import_module(self.module).open_model(model, device, precision)
+            # A missing library or an unsupported GPU may only show when a kernel runs.
+            backend(np.zeros((1, *model.manifest.view_shape), np.uint8))
+        return backend
+
+    @contextmanager
+    def starting_on(self, device: str) -> Iterator[None]:
+        """A GPU library that is broken, or does not match the driver, may raise anything."""
+        try:
+            yield
+        except UniteError:
+            raise
+        except Exception as error:
+            cause = f"{type(error).__name__}: {str(error).strip()}"
+            raise UniteError(
+                f"The {self.name} back end could not start on {device} ({cause}). See what `unite doctor` finds."
+            ) from None
 
 
 def device_kind(device: str) -> str:

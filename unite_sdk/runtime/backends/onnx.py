@@ -1,9 +1,10 @@
 """ONNX Runtime, on the CPU or on CUDA."""
 
 import math
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from unite_sdk.runtime.cpu import native_precisions
 from unite_sdk.runtime.manifest import ModelFolder, graph_name
 from unite_sdk.video.pixels import Pixels
 
+_CUDA_HINT = 'Use `pip uninstall -y onnxruntime onnxruntime-gpu`, then `pip install "onnxruntime-gpu[cuda,cudnn]"`.'
 _TUNE_AFTER_SECONDS = 5
 _VIEWS_A_CORE = 2, 3  # the fewest that repay sharing a batch out, and the most that stay in a core's cache
 
@@ -71,20 +73,28 @@ def open_session(
         options.add_session_config_entry("session.x64quantprecision", "1")
     if precision == "fp8":  # up to 1.30 at least, the rewrites meant for INT8 make the graph invalid
         options.add_session_config_entry("session.disable_quant_qdq", "1")
-    providers: list[object] = ["CPUExecutionProvider"]
-    if device != "cpu":
-        if not has_cuda():
-            raise UniteError("This ONNX Runtime was built without CUDA. Uninstall it, and install onnxruntime-gpu.")
+    if device == "cpu":
+        return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+    return _cuda_session(graph, options, device)
+
+
+def _cuda_session(
+    graph: Path | bytes, options: onnxruntime.SessionOptions, device: str
+) -> onnxruntime.InferenceSession:
+    if not has_cuda():
+        raise UniteError(f"This ONNX Runtime was built without CUDA. {_CUDA_HINT}")
+    # TF32 would move FP32 probabilities by more than the export check allows.
+    cuda = {"device_id": device[5:], "use_tf32": "0", "arena_extend_strategy": "kSameAsRequested"}
+    with redirect_stdout(sys.stderr):  # it prints its complaints, and stdout is for results
         onnxruntime.preload_dlls()
-        # TF32 would move FP32 probabilities by more than the export check allows.
-        cuda = {"device_id": device[5:], "use_tf32": "0", "arena_extend_strategy": "kSameAsRequested"}
-        providers.insert(0, ("CUDAExecutionProvider", cuda))
-    session = onnxruntime.InferenceSession(graph, options, providers)
+        session = onnxruntime.InferenceSession(
+            graph, options, [("CUDAExecutionProvider", cuda), "CPUExecutionProvider"]
+        )
     session.disable_fallback()  # or a CUDA failure would move the session to the CPU unannounced
-    if device != "cpu" and session.get_providers()[0] != "CUDAExecutionProvider":
+    if session.get_providers()[0] != "CUDAExecutionProvider":
         raise UniteError(
-            "ONNX Runtime could not start CUDA: it needs the CUDA and cuDNN versions it was built for. "
-            "Install them, or pass `--backend torch` or `--device cpu`."
+            f"ONNX Runtime could not start CUDA: it needs CUDA {onnxruntime.cuda_version}, cuDNN, "
+            f"and a driver that supports them. {_CUDA_HINT}"
         )
     return session
 
@@ -99,4 +109,4 @@ def open_model(model: ModelFolder, device: str, precision: str) -> OnnxBackend:
         # DVC and git-annex make files links. ONNX Runtime will not follow one to the weights that a graph borrows.
         if model.has(fused) and not (path.is_symlink() or path.with_name(fused).is_symlink()):
             path = model.verified(fused)
-        return OnnxBackend(path, device, precision, ONNX.batch_size(model.manifest, device))
+        return OnnxBackend(path, device, precision, ONNX.batch_size(model.manifest, device, precision))

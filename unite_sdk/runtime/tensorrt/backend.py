@@ -1,5 +1,6 @@
-"""Run an engine. No test can execute this file or `cuda.py` without a GPU."""
+"""Run an engine."""
 
+import math
 import queue
 import threading
 from importlib.util import find_spec
@@ -11,15 +12,16 @@ import numpy as np
 from unite_sdk.errors import UniteError
 from unite_sdk.runtime.backends.base import Backend, Probabilities
 from unite_sdk.runtime.backends.providers import TENSORRT
-from unite_sdk.runtime.manifest import Manifest, ModelFolder
-from unite_sdk.runtime.tensorrt.build import SINGLE_VIEWS_PROFILE, library, logger, require_support
+from unite_sdk.runtime.driver import Gpu
+from unite_sdk.runtime.manifest import ModelFolder
+from unite_sdk.runtime.tensorrt.build import library, logger, require_support
 from unite_sdk.runtime.tensorrt.store import open_engine
 from unite_sdk.video.pixels import Pixels
 
 if not find_spec("cuda") or not find_spec("cuda.bindings"):
     raise UniteError("TensorRT also needs CUDA's Python bindings. Install them with `pip install cuda-bindings`.")
 
-from unite_sdk.runtime.tensorrt.cuda import Buffer, Gpu, Stream
+from unite_sdk.runtime.tensorrt.cuda import Buffer, Stream
 
 
 class TensorRtBackend(Backend):
@@ -29,23 +31,29 @@ class TensorRtBackend(Backend):
     concurrency = 2
     path: Path
 
-    def __init__(self, runtime: Any, engine: Any, gpu: Gpu, manifest: Manifest, device: str, precision: str) -> None:
-        self.device, self.precision, self.batch = device, precision, TENSORRT.batch_size(manifest, device)
-        self._gpu, self._context, self._computing = gpu, engine.create_execution_context(), threading.Lock()
+    def __init__(self, runtime: Any, engine: Any, gpu: Gpu, device: str, precision: str) -> None:
+        self.device, self.precision = device, precision
+        self._gpu = gpu
+        self._context = engine.create_execution_context()
         self._owners = engine, runtime  # they must outlive the context
         if self._context is None:
-            raise UniteError(f"{gpu.name} has too little free memory for this engine. Free some, or train `edge`.")
+            raise UniteError(
+                f"{gpu.name} has less free memory than when its engine was built. "
+                "Free some, or delete the folder `engines` to have a smaller one built."
+            )
+        largest = tuple(engine.get_tensor_profile_shape("views", 0)[-1])
+        self.rows, self._views_a_row = largest[:2]
+        self.batch = self.rows * self._views_a_row
+        self._computing = threading.Lock()
         self._stream = Stream()
-        self._context.set_optimization_profile_async(SINGLE_VIEWS_PROFILE, int(self._stream.handle))
-        self._outputs = {
-            name: Buffer((self.batch, len(manifest.classes)), np.float32)
-            for name in ("probabilities", "view_probabilities")
-        }
-        for name, buffer in self._outputs.items():
-            self._context.set_tensor_address(name, int(buffer.device))
+        self._context.set_input_shape("views", largest)
+        self._outputs = {}
+        for name in set(map(engine.get_tensor_name, range(engine.num_io_tensors))) - {"views"}:
+            self._outputs[name] = Buffer(tuple(self._context.get_tensor_shape(name)), np.float32)
+            self._context.set_tensor_address(name, int(self._outputs[name].device))
         self._inputs: queue.SimpleQueue[tuple[Buffer, Stream]] = queue.SimpleQueue()
         for _ in range(self.concurrency):
-            self._inputs.put((Buffer((self.batch, *manifest.view_shape), np.uint8), Stream()))
+            self._inputs.put((Buffer((self.batch, *largest[2:]), np.uint8), Stream()))
 
     def __call__(self, views: Pixels) -> Probabilities:
         self._gpu.enter()
@@ -60,25 +68,28 @@ class TensorRtBackend(Backend):
             self._inputs.put(slot)
 
     def _compute(self, pixels: Buffer, count: int) -> Probabilities:
-        self._context.set_input_shape("views", (count, 1, *pixels.array.shape[1:]))
+        rows = math.ceil(count / self._views_a_row)  # what fills the last row is computed and ignored
+        self._context.set_input_shape("views", (rows, self._views_a_row, *pixels.array.shape[1:]))
         self._context.set_tensor_address("views", int(pixels.device))
         if not self._context.execute_async_v3(int(self._stream.handle)):
             raise UniteError("TensorRT failed to run the engine; its log is above. Use `--backend onnx`.")
-        answers = self._outputs["probabilities"]
-        answers.download(count, self._stream)
+        answers = self._outputs["view_probabilities"]
+        answers.download(rows, self._stream)
         self._stream.wait()
-        return answers.array[:count].copy()
+        return answers.array.reshape(self.batch, -1)[:count].copy()
 
 
-def open_model(model: ModelFolder, device: str, precision: str) -> TensorRtBackend:
-    gpu = Gpu(int(device[5:]))
+def open_model(model: ModelFolder, device: str, precision: str, views_a_row: int = 1) -> TensorRtBackend:
+    """We send batches of single views. Triton's clients send whole videos, which take an engine of their own."""
+    gpu = Gpu(device)
     require_support(precision, gpu.name, gpu.capability)
+    gpu.enter()
 
     def load(plan: bytes) -> TensorRtBackend | None:
         runtime = library().Runtime(logger())
         engine = runtime.deserialize_cuda_engine(plan)
-        return None if engine is None else TensorRtBackend(runtime, engine, gpu, model.manifest, device, precision)
+        return None if engine is None else TensorRtBackend(runtime, engine, gpu, device, precision)
 
-    backend, path = open_engine(model, precision, gpu.kind, load)
+    backend, path = open_engine(model, precision, views_a_row, gpu, load)
     backend.path = path
     return backend

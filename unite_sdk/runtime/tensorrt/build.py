@@ -5,16 +5,31 @@ from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from unite_sdk.common.files import replacing
+from unite_sdk.common.progress import say
 from unite_sdk.errors import UniteError
 from unite_sdk.runtime.backends.providers import TENSORRT
+from unite_sdk.runtime.backends.sizing import activation_bytes
 from unite_sdk.runtime.manifest import Manifest
 
-SINGLE_VIEWS_PROFILE = 1
 _OLDEST = 10, 3
 _CAPABILITY_NEEDED = {"int8": (7, 2), "fp8": (8, 9)}
+_FUSED_ATTENTION = b"_gemm_mha"  # in the kernel's name
+
+
+class Profile(NamedTuple):
+    """An engine's largest input, and the most that its kernels may take as scratch memory."""
+
+    rows: int
+    views: int
+    workspace_bytes: int
+
+    @classmethod
+    def fitting(cls, manifest: Manifest, precision: str, views: int, free_bytes: int) -> "Profile":
+        rows = max(TENSORRT.gpu_batch_size(manifest, precision, free_bytes) // views, 1)
+        return cls(rows, views, max(free_bytes // 2, rows * views * activation_bytes(manifest, precision)))
 
 
 @cache
@@ -36,12 +51,7 @@ def require_support(precision: str, gpu: str, capability: tuple[int, int]) -> No
         raise UniteError(f"{gpu} has no {precision}: that needs compute capability {needed[0]}.{needed[1]}. Use fp16.")
 
 
-def videos_per_batch(manifest: Manifest) -> int:
-    return max(TENSORRT.batch_size(manifest, "cuda") // len(manifest.sampling.grid()), 1)
-
-
-def build_engine(graph: Path, manifest: Manifest, timing_cache: Path) -> bytes:
-    """Profile 0 takes batches of whole videos, as Triton sends them. Profile 1 takes batches of single views."""
+def build_engine(graph: Path, manifest: Manifest, precision: str, profile: Profile, timing_cache: Path) -> bytes:
     tensorrt = library()
     builder = tensorrt.Builder(logger())
     network = builder.create_network(1 << int(tensorrt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
@@ -50,13 +60,13 @@ def build_engine(graph: Path, manifest: Manifest, timing_cache: Path) -> bytes:
         raise UniteError(f"TensorRT cannot read {graph}: {parser.get_error(0)}. Use `--backend onnx`.")
 
     config = builder.create_builder_config()
-    config.profiling_verbosity = tensorrt.ProfilingVerbosity.DETAILED  # lets a profiler name the kernels
-    whole_videos = videos_per_batch(manifest), len(manifest.sampling.grid())
-    single_views = TENSORRT.batch_size(manifest, "cuda"), 1
-    for largest in whole_videos, single_views:
-        profile, shape = builder.create_optimization_profile(), manifest.view_shape
-        profile.set_shape("views", (1, 1, *shape), (*largest, *shape), (*largest, *shape))
-        config.add_optimization_profile(profile)
+    config.profiling_verbosity = tensorrt.ProfilingVerbosity.DETAILED  # keeps the kernels' names
+    config.clear_flag(tensorrt.BuilderFlag.TF32)  # it would move FP32 probabilities by more than an export's check
+    config.set_memory_pool_limit(tensorrt.MemoryPoolType.WORKSPACE, profile.workspace_bytes)
+    shapes = builder.create_optimization_profile()
+    largest = profile.rows, profile.views, *manifest.view_shape
+    shapes.set_shape("views", (1, 1, *manifest.view_shape), largest, largest)
+    config.add_optimization_profile(shapes)
     timings = config.create_timing_cache(timing_cache.read_bytes() if timing_cache.exists() else b"")
     if timings is None or not config.set_timing_cache(timings, False):  # a damaged one only costs time
         timings = config.create_timing_cache(b"")
@@ -69,4 +79,10 @@ def build_engine(graph: Path, manifest: Manifest, timing_cache: Path) -> bytes:
         )
     with replacing(timing_cache, durable=False) as scratch:
         scratch.write_bytes(timings.serialize())
-    return bytes(engine)
+    plan = bytes(engine)
+    if precision != "fp32" and _FUSED_ATTENTION not in plan:
+        say(
+            f"TensorRT {tensorrt.__version__} did not fuse this engine's attention, so it is slower than it could be. "
+            "A later TensorRT may; `unite bench` compares the back ends."
+        )
+    return plan

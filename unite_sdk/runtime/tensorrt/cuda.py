@@ -1,4 +1,4 @@
-"""The few CUDA driver calls that running an engine takes. The driver's interface is the same under CUDA 12 and 13."""
+"""The streams and memory that running an engine takes. The driver's interface is the same under CUDA 12 and 13."""
 
 import ctypes
 import math
@@ -8,38 +8,14 @@ from typing import Any
 import numpy as np
 from cuda.bindings import driver
 
-from unite_sdk.errors import UniteError
+from unite_sdk.runtime.driver import cuda_failure
 
 
 def checked(outcome: tuple[Any, ...]) -> Any:
     status, *values = outcome
     if status != driver.CUresult.CUDA_SUCCESS:
-        raise UniteError(f"CUDA failed with {status.name}. Free GPU memory, or use `--backend onnx`.")
+        raise cuda_failure(status.name)
     return values[0] if values else None
-
-
-class Gpu:
-    def __init__(self, index: int) -> None:
-        checked(driver.cuInit(0))
-        device, attributes = checked(driver.cuDeviceGet(index)), driver.CUdevice_attribute
-        self.name = checked(driver.cuDeviceGetName(128, device)).partition(b"\0")[0].decode()
-        self.capability = (
-            checked(driver.cuDeviceGetAttribute(attributes.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device)),
-            checked(driver.cuDeviceGetAttribute(attributes.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device)),
-        )
-        # Every Jetson Orin has the same name, but not the same number of multiprocessors.
-        processors = checked(driver.cuDeviceGetAttribute(attributes.CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device))
-        self.kind = f"{self.name} x{processors}"
-        self._context = checked(driver.cuDevicePrimaryCtxRetain(device))
-        self.enter()
-
-    def enter(self) -> None:
-        """A context is current per thread."""
-        checked(driver.cuCtxSetCurrent(self._context))
-
-    def used_bytes(self) -> int:
-        _, free, total = driver.cuMemGetInfo()
-        return total - free
 
 
 class Stream:
