@@ -1,6 +1,7 @@
 """Measure the `cpu` preset on long, mostly idle recordings: python benchmarks/footage.py DATA [CASE...]
 
 DATA is as for `accuracy.py`, whose `defaults` case is the trimmed yardstick. The idle time is simulated.
+The cases in `wide.py` measure wide pictures, in synthetic scenes.
 """
 
 import csv
@@ -18,6 +19,7 @@ import numpy as np
 
 import accuracy
 import unite_sdk
+import wide
 from cases import recorded, run_cases
 from memory import peak_mb
 from recordings import Idle, frames_of, write_looped, write_recording
@@ -134,6 +136,6 @@ def streams(data: Path, out: Path) -> dict[str, Any]:
 if __name__ == "__main__":
     run_cases(
         __doc__,
-        {"adapt": adapt, "events": events, "scan": scan, "streams": streams, "lengths": lengths},
+        {"adapt": adapt, "events": events, "scan": scan, "streams": streams, "lengths": lengths} | wide.CASES,
         Path("runs/accuracy"),
     )

@@ -30,6 +30,7 @@ def inspect(
             {"videos": domain.videos, "commonest sizes": ", ".join(list(domain.sizes)[:3])}
             | {name: f"{seconds:.1f} s" for name, seconds in domain.seconds.items()}
             | {f"{name} (0-255)": f"{level:.1f}" for name, level in domain.look.items()}
+            | {"actors' size": f"{domain.actor_size:.0%}" if domain.actor_size else ""}
             for domain in (found.source, found.target)
         ]
         print_line("")
@@ -40,6 +41,7 @@ def inspect(
         time = f", and takes about {duration(found.estimated_seconds)} here" if found.estimated_seconds else ""
         lines = ["", *(f"Unreadable: {path}: {reason}" for path, reason in found.unreadable.items())]
         lines += [f"Identical: {', '.join(group)}" for group in found.duplicates]
+        lines += found.notes
         lines += [f"Cannot adapt: {problem}" for problem in found.problems]
         lines += [f"The {found.preset} preset caches {found.cache_bytes / 1e9:.2f} GB of frames{time}."]
         print_line("\n".join(lines))

@@ -64,4 +64,5 @@ def _line(answer: "Prediction") -> str:
         return f"{answer.path}: ERROR: {answer.error}"
     if not answer.label:
         return f"{answer.path}: nothing moves"
-    return f"{answer.path}: {answer.label} ({answer.confidence:.0%})"
+    where = f" in the box {answer.box}" if answer.box else ""
+    return f"{answer.path}: {answer.label} ({answer.confidence:.0%}){where}"

@@ -17,6 +17,9 @@ class Box(NamedTuple):
     right: float
     bottom: float
 
+    def __str__(self) -> str:
+        return f"[{', '.join(f'{edge:.2f}' for edge in self)}]"
+
     @property
     def width(self) -> float:
         return self.right - self.left

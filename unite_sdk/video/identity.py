@@ -37,7 +37,7 @@ class Video:
         if self.start is not None or self.end is not None:
             text += f" [{self.start or 0:g} s to {'the end' if self.end is None else f'{self.end:g} s'}]"
         if self.box:
-            text += f" [box {', '.join(f'{edge:.2f}' for edge in self.box)}]"
+            text += f" in the box {self.box}"
         return text
 
     def files(self) -> list[Path]:

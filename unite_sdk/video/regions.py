@@ -13,9 +13,11 @@ from unite_sdk.video.pixels import Pixels
 
 MAX_REGIONS = 4
 """In a window or a clip. Those with the most movement are taken."""
-_LEAST_ZOOM = 1.8  # a smaller difference in size is within what training's crops cover
+LEAST_ZOOM = 1.8  # a smaller difference in size is within what training's crops cover
 _LEAST_DETAIL = 1.5  # times the source's pixels; a smaller picture has no more to show
 _LARGEST_ACTOR = 0.8  # a moving camera makes the source's actors seem to fill the picture
+_WIDE_SOURCE = 0.25  # actors smaller than this are lost in scaling, so the source is cropped too
+_WIDE_SOURCE_CROPPED = 0.6
 _MOST_ENLARGED = 2
 _MARGIN = 0.1  # of a crop's height, to the left and right of the movement
 _LONGEST = 2.5  # times a crop's height
@@ -24,7 +26,8 @@ _FAINT = 0.12  # of the strongest change: shadows, grass and a codec's shimmer
 _STRAY = 0.01  # of a region's movement, which may lie beyond each of its sides
 _LEAST_ROWS = 3
 _MOST_PATCHES = 48
-_REACH = 0.3, 0.6  # down and across, in heights: patches that are this near belong together
+_REACH = 0.3, 0.4  # down and across, in heights: patches that are this near belong together
+_GROUP = 2  # in heights: so do those that span no more, such as two people who meet, or the two edges of a plain coat
 _STRIDE = 3  # in heights: the furthest that a runner gets in a step
 
 
@@ -39,6 +42,15 @@ class Framing:
     short_side: int
     """The median, in pixels."""
 
+    @classmethod
+    def of(cls, actor_sizes: Sequence[float], short_sides: Sequence[int]) -> "Framing":
+        """From a sample of the source's clips. One in which nothing moves says nothing about its actors' size."""
+        smallest, typical = np.quantile([size for size in actor_sizes if size] or [0], [0.05, 0.5]).round(3).tolist()
+        short_side = round(np.median(short_sides))
+        if 0 < typical < _WIDE_SOURCE and short_side >= _LEAST_DETAIL * FINE_SIDE:
+            return cls(_WIDE_SOURCE_CROPPED, _WIDE_SOURCE_CROPPED, short_side)
+        return cls(typical, smallest, short_side)
+
     @property
     def detail(self) -> int:
         """The pixels across that the model is used to."""
@@ -47,7 +59,7 @@ class Framing:
     @property
     def small_below(self) -> float:
         """The size under which actors get a crop of their own."""
-        return min(min(self.actor_size, _LARGEST_ACTOR) / _LEAST_ZOOM, self.smallest)
+        return min(min(self.actor_size, _LARGEST_ACTOR) / LEAST_ZOOM, self.smallest)
 
     def can_zoom(self, size: tuple[int, int]) -> bool:
         """Whether a picture of this width and height is searched for regions at all."""
@@ -122,7 +134,9 @@ def _are_near(found: Sequence[Patch], down: float, across: float) -> np.ndarray:
     height = np.maximum.outer(bottom - top, bottom - top)
     gap_down = np.maximum.outer(top, top) - np.minimum.outer(bottom, bottom)
     gap_across = np.maximum.outer(left, left) - np.minimum.outer(right, right)
-    return (gap_down <= np.maximum(down * height, 2)) & (gap_across <= np.maximum(across * height, 2))
+    span = np.maximum.outer(right, right) - np.minimum.outer(left, left)
+    is_beside = (gap_across <= np.maximum(across * height, 2)) | (span <= _GROUP * height)
+    return is_beside & (gap_down <= np.maximum(down * height, 2))
 
 
 def _trails(found: Sequence[Patch], is_moving: np.ndarray) -> np.ndarray:

@@ -81,6 +81,7 @@ class Dataset:
         by_class = [[self.source[index] for index in np.flatnonzero(self.labels == label)] for label in actions]
         self.windowing = windowing = measure_windowing(by_class, self.cache, config.student.frames)
         self.recordings = [cached for cached in self.target if cached.seconds > windowing.long_after]
+        self.source = self.in_regions(self.source, most=1)
         clips = self.in_regions([cached for cached in self.target if cached.seconds <= windowing.long_after])
         self.target = clips
         self.is_window, self.idle = np.zeros((2, len(clips)), dtype=bool)
@@ -101,14 +102,14 @@ class Dataset:
         self.is_window, self.idle = places >= len(clips), places >= len(places) - len(windows.keys() & idle)
 
     def in_regions(self, clips: Sequence[CachedVideo], most: int | None = None) -> list[CachedVideo]:
-        """The clips, with up to `most` crops in place of each whose actors are smaller than the source's."""
+        """The clips, with up to `most` crops in place of each whose actors are small."""
         if not self.windowing:
             return list(clips)
         parts = [videos[:most] for videos in cut_regions(clips, self.cache, self.windowing)]
         crops = [video for clip, videos in zip(clips, parts, strict=True) for video in videos if video != clip.video]
         if not crops:
             return list(clips)
-        say(f"Took {len(crops)} crops from clips whose actors are smaller than the source's.")
+        say(f"Took {len(crops)} crops around the small actors of wide clips.")
         cached, _ = self.cache.add_all(crops)
         return [
             each

@@ -16,7 +16,7 @@ from unite_sdk.common.progress import track
 from unite_sdk.data.cache import CachedVideo, FrameCache
 from unite_sdk.errors import VideoError
 from unite_sdk.training import distributed
-from unite_sdk.video.activity import IDLE_BELOW, clip_activity
+from unite_sdk.video.activity import FINE_SIDE, IDLE_BELOW, clip_activity
 from unite_sdk.video.areas import Box
 from unite_sdk.video.identity import Video
 from unite_sdk.video.lookout import may_need_zoom
@@ -65,11 +65,13 @@ def measure_windowing(by_class: Sequence[Sequence[CachedVideo]], cache: FrameCac
 
 
 def measure_framing(clips: Sequence[CachedVideo], cache: FrameCache, frames: int) -> Framing:
-    """From a sample of the clips. One in which nothing moves says nothing about its actors' size."""
     sample = [clips[index] for index in even_positions(len(clips), _MEASURED_CLIPS)]
-    sizes = map_ahead(lambda clip: actor_size(_middle_clip(clip, cache, frames), clip.size), sample)
-    smallest, typical = np.quantile([size for size in sizes if size] or [0], [0.05, 0.5]).round(3).tolist()
-    return Framing(typical, smallest, round(np.median([min(clip.size) for clip in sample])))
+    return Framing.of(actor_sizes(sample, cache, frames), [min(clip.size) for clip in sample])
+
+
+def actor_sizes(clips: Sequence[CachedVideo], cache: FrameCache, frames: int) -> list[float]:
+    """As shares of each clip's short side, and 0 where nothing moves."""
+    return list(map_ahead(lambda clip: actor_size(_middle_clip(clip, cache, frames), clip.size), clips))
 
 
 def cut_regions(clips: Sequence[CachedVideo], cache: FrameCache, windowing: Windowing) -> list[list[Video]]:
@@ -95,7 +97,8 @@ def cut_regions(clips: Sequence[CachedVideo], cache: FrameCache, windowing: Wind
 
 
 def _middle_clip(clip: CachedVideo, cache: FrameCache, frames: int) -> Pixels:
-    return cache.read(clip, clip_positions(clip.count, frames, Sampling.clips)[Sampling(frames, 0).middle_clip])
+    sampling = Sampling(frames, FINE_SIDE)
+    return cache.read(clip, clip_positions(clip.count, frames, sampling.clips)[sampling.middle_clip])
 
 
 def cut_recordings(recordings: Sequence[CachedVideo], cache: FrameCache, windowing: Windowing, limit: int) -> Cut:

@@ -61,9 +61,10 @@ def score_events(
 ) -> EventEvaluation:
     """Events of recordings that have no segments are left out."""
     actions, events = defaultdict[str, list[Event]](list), defaultdict[str, list[Event]](list)
-    lengths, reported = {}, {}
+    lengths: dict[str, float] = {}
+    reported = {}
     for segment in segments:
-        lengths[segment.source] = segment.end or 0
+        lengths[segment.source] = max(segment.end or 0, lengths.get(segment.source, 0))
         if segment.label:
             action = Event(segment.source, segment.start, segment.end or 0, segment.label)
             actions[segment.source].append(action)

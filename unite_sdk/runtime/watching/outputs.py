@@ -2,9 +2,10 @@
 
 import html
 import re
-from bisect import bisect_right
+from collections import deque
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from functools import cache
 from pathlib import Path
 
 import av
@@ -21,6 +22,8 @@ from unite_sdk.video.identity import Video
 from unite_sdk.video.pixels import Pixels, Resizer
 
 _SHORT_SIDE = 480
+_BOX_COLOUR = "yellow"
+_font = cache(ImageFont.load_default)
 _SUBTITLES = re.compile(rb"WEBVTT\r?\n(\r?\n[\d:.]+ --> [\d:.]+\r?\n.* \(\d+%\)\r?\n)*")
 # x264 starts a video with its settings. These are those of `write_annotated`.
 _ENCODER_SETTINGS = re.compile(rb"x264 - core .* ref=1 .* subme=2 .* rc_lookahead=10 rc=crf mbtree=1 crf=20\.0 ")
@@ -35,34 +38,30 @@ def write_subtitles(path: Path, segments: Sequence[Segment]) -> None:
     """WebVTT."""
     cues = [
         f"\n{clock(segment.start)} --> {clock(segment.end or 0)}\n{html.escape(_caption(segment), quote=False)}\n"
-        for segment in segments
-        if segment.label
+        for segment in _actions(segments)
     ]
     write_text(path, "WEBVTT\n" + "".join(cues))
 
 
 def write_annotated(path: Path, video: Video, segments: Sequence[Segment]) -> None:
     """Decodes the video again, since a label is known only after its frames have passed. The copy has no sound."""
-    font, starts = ImageFont.load_default(_SHORT_SIDE // 16), [segment.start for segment in segments]
     with reading(video):
         footage = Footage(video)
     rate = Fraction(len(footage.times) / (footage.seconds or 1)).limit_denominator(1001)
 
     def frames() -> Iterator[Pixels]:
         resize = Resizer(_SHORT_SIDE, footage.reader.pixel_aspect)
+        ahead = deque(_actions(segments))
+        shown: list[Segment] = []
         with reading(video):
             for number, frame in enumerate(footage.pick(footage.grid(), CORES)):
                 moment = footage.jumps.on_clock(float(number / rate))
-                segment = segments[bisect_right(starts, moment) - 1] if starts else None
+                while ahead and ahead[0].start <= moment:
+                    shown.append(ahead.popleft())
+                shown = [action for action in shown if moment < (action.end or 0)]
                 pixels = resize(frame)
                 pixels = pixels[: len(pixels) // 2 * 2, : pixels.shape[1] // 2 * 2]
-                if segment and segment.label:
-                    picture = Image.fromarray(pixels)
-                    ImageDraw.Draw(picture).text(
-                        (16, 12), _caption(segment), "white", font, stroke_width=3, stroke_fill="black"
-                    )
-                    pixels = np.asarray(picture)
-                yield np.ascontiguousarray(pixels)
+                yield np.ascontiguousarray(_drawn(pixels, shown) if shown else pixels)
 
     write_video(path, frames(), rate, preset="veryfast", threads="0")
 
@@ -86,6 +85,27 @@ def is_annotated(path: Path) -> bool:
             )
     except av.FFmpegError:
         return False
+
+
+def _actions(segments: Sequence[Segment]) -> list[Segment]:
+    """In the order of their starts. They come in the order of their ends."""
+    return sorted((segment for segment in segments if segment.label), key=lambda segment: segment.start)
+
+
+def _drawn(pixels: Pixels, actions: Sequence[Segment]) -> Pixels:
+    picture = Image.fromarray(pixels)
+    draw = ImageDraw.Draw(picture)
+    for action in actions:
+        caption = _caption(action)
+        font = _font(_SHORT_SIDE // 24 if action.box else _SHORT_SIDE // 16)
+        place = 16, 12
+        if action.box:
+            left, top, right, bottom = (np.array(action.box) * (picture.size * 2)).round().astype(int).tolist()
+            draw.rectangle((left, top, right, bottom), outline=_BOX_COLOUR, width=2)
+            # Above the box, and moved into the picture where it would not fit.
+            place = max(min(left, picture.width - int(font.getlength(caption))), 0), max(top - _SHORT_SIDE // 18, 0)
+        draw.text(place, caption, "white", font, stroke_width=3, stroke_fill="black")
+    return np.asarray(picture)
 
 
 def _caption(segment: Segment) -> str:
