@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from functools import partial
+from importlib.util import find_spec
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -26,8 +27,8 @@ import with_openvino
 from memory import peak_mb
 from recordings import write_looped
 from server import serving
-from synthetic import CLASSES, linked, write_model, write_panning, write_random_clip
-from timing import seconds, show
+from synthetic import CLASSES, linked, random_weights, write_model, write_panning
+from timing import now, seconds, show
 from unite_sdk import Predictor, UniteError
 from unite_sdk.datasets.discovery import find_videos
 from unite_sdk.methods.unite.estimate import forward_flops, matrix_rate
@@ -37,20 +38,22 @@ from unite_sdk.methods.unite.prompts import fill
 from unite_sdk.models.vit import Architecture
 from unite_sdk.runtime import classifier, early_exit
 from unite_sdk.runtime.backends import plans
-from unite_sdk.runtime.backends.providers import OPENVINO
+from unite_sdk.runtime.backends.providers import OPENVINO, PROVIDERS
 from unite_sdk.runtime.cpu import native_precisions
-from unite_sdk.runtime.manifest import MANIFEST, ModelFolder
+from unite_sdk.runtime.manifest import MANIFEST, ModelFolder, graph_name
 from unite_sdk.runtime.probes import views_per_second
 
 ON_GPU = torch.cuda.is_available()
 # Views by number of videos, as `agreement` recorded them for the `cpu` model on the night test clips.
 RECORDED_VIEWS = {1: 89, 2: 25, 3: 9, 4: 2, 6: 2, 8: 8, 10: 1, 12: 2}
+Peers = dict[str, dict[str, float]]
+"""By input and peer, seconds a video."""
 
 
-def random_model(preset: str, out: Path) -> Path:
-    if not (path := out / preset).joinpath(MANIFEST).exists():
-        teacher = write_random_clip(out / f"clip-{preset}", 32 if preset == "cpu" else 16)
-        config = resolve_config(preset, False, {"teacher": teacher})
+def random_model(preset: str, out: Path, tiny: bool) -> Path:
+    path = out / preset
+    if not (path / MANIFEST).exists() or not ModelFolder.open(path).has(graph_name("fp32")):  # that comes last
+        config = resolve_config(preset, False, random_weights(preset, out, tiny))
         student = Networks(config, Pretrained(config, torch.device("cpu")), CLASSES, fill("{}", CLASSES)).student
         write_model(path, student, "fp16" if ON_GPU else "int8")  # what `auto` takes for a trained model
     return path
@@ -79,6 +82,9 @@ def replayed_view_counts(videos: int) -> Iterator[None]:
 
 
 def peers(model: Path) -> dict[str, Callable[[], Callable[[Path], str]]]:
+    if not find_spec("decord"):
+        show(error="The peers need decord.")
+        return {}
     found = {"eager": partial(baseline.Baseline, model)}
     if not ON_GPU and "bf16" in native_precisions():
         found["eager_bf16"] = partial(baseline.Baseline, model, in_bf16=True)
@@ -87,22 +93,27 @@ def peers(model: Path) -> dict[str, Callable[[], Callable[[Path], str]]]:
     return found
 
 
-def in_python(model: Path, name: str, inputs: dict[str, list[Path]], is_real: bool = False) -> None:
-    """Seconds a video, with the model already loaded."""
-    theirs: dict[str, dict[str, float]] = {case: {} for case in inputs}
+def in_python(
+    model: Path, name: str, inputs: dict[str, list[Path]], backends: list[str], is_real: bool = False
+) -> Peers:
+    """Seconds a video, with the model already loaded. With no `backends`, in each that is present."""
+    theirs: Peers = {case: {} for case in inputs}
     for peer, load in peers(model).items():
         classify = load()
         classify(next(iter(inputs.values()))[0])
         for case, videos in inputs.items():
             each = partial(lambda run, videos: list(map(run, videos)), classify, videos)
             theirs[case][peer] = seconds(each, repeats(videos)) / len(videos)
-    backends = [plan.provider.name for plan in plans(ModelFolder.open(model)) if plan.provider.runs_graphs or ON_GPU]
-    for backend in dict.fromkeys(backends):
+    present = [plan.provider.name for plan in plans(ModelFolder.open(model)) if plan.provider.runs_graphs or ON_GPU]
+    for backend in dict.fromkeys(backends or present):
+        started = now()
         try:
             predictor = Predictor(model, backend, "cuda" if ON_GPU else "cpu")
         except UniteError as error:
             show(model=name, backend=backend, error=str(error))
             continue
+        if ON_GPU:  # before compiling
+            show(model=name, path=str(predictor), opening_seconds=now() - started, **model_alone(predictor))
         show(model=name, path=str(predictor), warm_up_seconds=seconds(predictor.warm_up), **model_alone(predictor))
         for case, videos in inputs.items():
             with peak_mb() as peak:
@@ -112,10 +123,9 @@ def in_python(model: Path, name: str, inputs: dict[str, list[Path]], is_real: bo
                 many = videos * (1 if is_real or ON_GPU else 4)  # enough videos to show the recorded spread
                 with replayed_view_counts(len(many)) if not is_real else nullcontext():
                     fast = seconds(partial(predictor.predict, many, True), repeats(videos)) / len(many)
-                row |= {"fast": fast, "fast_over_eager": theirs[case]["eager"] / fast}
+                row |= {"fast": fast, "fast_over_eager": speedups(theirs[case], fast).get("over_eager")}
             show(model=name, path=str(predictor), interface="python", input=case, **row, peak_mb=peak[0])
-    if not ON_GPU:
-        over_http(model, name, inputs, theirs)
+    return theirs
 
 
 def repeats(videos: list[Path]) -> int:
@@ -123,10 +133,12 @@ def repeats(videos: list[Path]) -> int:
 
 
 def speedups(theirs: dict[str, float], ours: float) -> dict[str, float]:
+    if not theirs:
+        return {"ours": ours}
     return {"ours": ours, "over_eager": theirs["eager"] / ours, "over_fastest": min(theirs.values()) / ours}
 
 
-def over_http(model: Path, name: str, inputs: dict[str, list[Path]], theirs: dict[str, dict[str, float]]) -> None:
+def over_http(model: Path, name: str, inputs: dict[str, list[Path]], theirs: Peers) -> None:
     """Uploads to `unite serve`, four at a time, beside the peers in-process."""
     with serving(model) as (url, _), httpx.Client(timeout=600) as client, ThreadPoolExecutor(4) as pool:
 
@@ -178,6 +190,19 @@ def agreement(model: Path, clips: list[Path]) -> None:
     )
 
 
+def generated_inputs(out: Path, tiny: bool) -> dict[str, list[Path]]:
+    out.mkdir(parents=True, exist_ok=True)
+    small = write_panning(out / "240p.mp4", *((64, 48, 24) if tiny else (320, 240)))
+    large = write_panning(out / "1080p.mp4", *((128, 72, 24) if tiny else (1920, 1080)))
+    scale = 16 if ON_GPU else 1
+    return {
+        "240p": [small],
+        "1080p": [large],
+        "240p folder": sorted(linked(small, out / f"240p-{scale}", 8 * scale).iterdir()),
+        "1080p folder": sorted(linked(large, out / f"1080p-{scale}", min(4 * scale, 32)).iterdir()),
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", type=Path)
@@ -185,27 +210,36 @@ def main() -> None:
     parser.add_argument(
         "--only", nargs="+", default=["base"] if ON_GPU else ["cpu", "base"], help="cpu, base, real, agreement"
     )
+    parser.add_argument("--backends", nargs="+", default=[], help="by default, each that is present")
+    parser.add_argument("--brief", action="store_true", help="only short clips, and only from Python")
+    parser.add_argument("--tiny", action="store_true", help="tiny networks and videos, to rehearse")
     parser.add_argument("--out", type=Path, default=Path("runs/speed"))
     arguments = parser.parse_args()
-    out, scale = arguments.out, 16 if ON_GPU else 1
+    out = arguments.out / "tiny" if arguments.tiny else arguments.out
+    if absent := [PROVIDERS[name] for name in arguments.backends if not PROVIDERS[name].is_installed]:
+        show(error=absent[0].not_installed)
+        return
+
+    def measure(model: Path, name: str, inputs: dict[str, list[Path]]) -> None:
+        theirs = in_python(model, name, inputs, arguments.backends, is_real=name == "real")
+        if not ON_GPU and not arguments.brief:
+            over_http(model, name, inputs, theirs)
+
     if arguments.model:
         clips = [video.path for video in find_videos(arguments.clips)]
         if "agreement" in arguments.only:
             agreement(arguments.model, clips)
         if "real" in arguments.only:
-            in_python(arguments.model, "real", {"folder": clips[:: 1 if ON_GPU else 6]}, is_real=True)
+            measure(arguments.model, "real", {"folder": clips[:: 1 if ON_GPU else 6]})
     for name in [name for name in ("cpu", "base") if name in arguments.only]:
-        small, large = write_panning(out / "240p.mp4", 320, 240), write_panning(out / "1080p.mp4", 1920, 1080)
-        inputs = {
-            "240p": [small],
-            "1080p": [large],
-            "10 minutes of 1080p": [write_looped(out / "long.mp4", large, 600)],
-            "240p folder": sorted(linked(small, out / f"240p-{scale}", 8 * scale).iterdir()),
-            "1080p folder": sorted(linked(large, out / f"1080p-{scale}", min(4 * scale, 32)).iterdir()),
-        }
-        is_slow = name == "base" and not ON_GPU
-        in_python(model := random_model(name, out), name, {"240p": [small]} if is_slow else inputs)
-        if not is_slow:
+        model, inputs = random_model(name, out, arguments.tiny), generated_inputs(out, arguments.tiny)
+        if name == "base" and not ON_GPU and not arguments.tiny:  # too slow for more
+            measure(model, name, {"240p": inputs["240p"]})
+        elif arguments.brief:
+            measure(model, name, inputs)
+        else:
+            long = write_looped(out / "long.mp4", inputs["1080p"][0], 600)
+            measure(model, name, inputs | {"10 minutes of 1080p": [long]})
             in_the_shell(model, name, {case: inputs[case] for case in ("240p", "1080p", "240p folder")})
 
 

@@ -4,6 +4,7 @@ import copy
 import json
 import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import open_clip
@@ -16,6 +17,7 @@ from unite_sdk.export.folder import save_model
 from unite_sdk.export.half import to_fp16
 from unite_sdk.export.onnx import trace
 from unite_sdk.export.quantise import quantise
+from unite_sdk.methods.unite.config import STAGES
 from unite_sdk.models.student import Student, ViewAverage
 from unite_sdk.runtime.backends import open_backend
 from unite_sdk.runtime.manifest import Manifest
@@ -29,12 +31,23 @@ from unite_sdk.video.views import Sampling
 CLASSES = [f"action {letter}" for letter in "abcdefghij"]
 
 
-def write_random_clip(folder: Path, patch: int) -> str:
-    """The real ViT-B image tower, and a token text tower."""
+def random_weights(preset: str, folder: Path, tiny: bool = False) -> dict[str, Any]:
+    """Settings under which a preset fetches nothing. `tiny` also shrinks its networks and schedules."""
+    patch = 32 if preset == "cpu" else 16
+    settings = {"teacher": write_random_clip(folder / f"clip-{patch}-{tiny}", patch, tiny), "describe_classes": False}
+    if not tiny:
+        return settings
+    schedules = {stage: {"batch": 4, "steps": 5} for stage in STAGES}
+    return settings | schedules | {"student": {"size": 32, "frames": 2}, "cache.short_side": 48}
+
+
+def write_random_clip(folder: Path, patch: int, tiny: bool = False) -> str:
+    """The real ViT-B image tower unless it is `tiny`, and a token text tower."""
+    tower = {"image_size": 32, "layers": 6, "width": 64} if tiny else {"image_size": 224, "layers": 12, "width": 768}
     config = {
         "embed_dim": 512,
         "quick_gelu": True,
-        "vision_cfg": {"image_size": 224, "layers": 12, "width": 768, "patch_size": patch},
+        "vision_cfg": tower | {"patch_size": patch},
         "text_cfg": {"context_length": 77, "vocab_size": 49408, "width": 64, "heads": 2, "layers": 1},
     }
     if not folder.exists():

@@ -108,6 +108,7 @@ def test_each_precision_loads_with_the_options_that_triton_is_given(quantised, t
     manifest = ModelFolder.open(quantised).manifest
     (answers,) = session.run(["probabilities"], {"views": probe_views(manifest)[:, None]})
     assert reproduces(answers, manifest.references[precision], precision)
+    assert optimisation.graph.level == (-1 if precision == "fp8" else 0)  # up to 1.30, the default rejects FP8
     on_cuda = [dict(each.parameters) for each in optimisation.execution_accelerators.gpu_execution_accelerator]
     assert on_cuda == ([{"use_tf32": "0"}] if precision == "fp32" else [])
 
