@@ -15,7 +15,12 @@ from unite_sdk.runtime.manifest import ModelFolder
 from unite_sdk.runtime.probes import reproduces
 
 
-def test_it_says_what_works_and_what_to_install(unite, monkeypatch):
+def test_it_says_what_works_and_what_to_install(unite, monkeypatch, tmp_path):
+    (tmp_path / "card").mkdir()
+    (tmp_path / "card/class").write_text("0x030200\n")
+    (tmp_path / "card/vendor").write_text("0x10de\n")
+    monkeypatch.setattr(doctor, "_PCI_DEVICES", tmp_path)
+    monkeypatch.setattr(doctor, "cuda_version", lambda: None)
     providers = TENSORRT, ONNX, replace(OPENVINO, libraries=("absent",))
     monkeypatch.setattr(doctor, "PROVIDERS", {provider.name: provider for provider in providers})
     monkeypatch.setattr(doctor, "count_gpus", lambda: 0)
@@ -26,6 +31,7 @@ def test_it_says_what_works_and_what_to_install(unite, monkeypatch):
     assert rows["onnx"].endswith("cpu works in fp32")
     assert rows["openvino"] == "openvino none cpu not installed"
     assert "pip install openvino" in output
+    assert "an NVIDIA GPU, but no driver" in output
 
 
 def test_the_built_in_weights_give_the_graphs_answers(capsys):

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
-from unittest.mock import Mock
+from unittest.mock import MagicMock, Mock
 
 import numpy as np
 import onnxruntime
@@ -13,6 +13,8 @@ import pytest
 import torch
 
 from unite_sdk import Predictor, UniteError
+from unite_sdk.methods.networks import load_network
+from unite_sdk.models.backend import HalfBackend
 from unite_sdk.runtime import cpu
 from unite_sdk.runtime.backends import onnx, open_backend, plans
 from unite_sdk.runtime.backends.providers import OPENVINO
@@ -97,6 +99,16 @@ def test_the_torch_reference_turns_tf32_off_for_itself_alone():
     backend.network.register_forward_hook(lambda *_: allowed.append(torch.backends.cudnn.allow_tf32))
     backend(np.zeros((1, 4, 32, 32, 3), np.uint8))
     assert (allowed, torch.backends.cudnn.allow_tf32) == ([False], True)
+
+
+def test_cuda_graphs_are_captured_on_a_stream_of_their_own_device(monkeypatch):
+    cuda = MagicMock(**{"Stream.side_effect": lambda device: f"a stream on {device}"})
+    monkeypatch.setattr(HalfBackend, "_forward", Mock())
+    model = ModelFolder.open(STORED)
+    network = load_network(model)
+    monkeypatch.setattr(torch, "cuda", cuda)
+    HalfBackend(network, model.manifest)._graph(1)
+    assert cuda.graph.call_args.args[2] == "a stream on cpu"
 
 
 def test_onnx_runtimes_complaints_stay_off_stdout(monkeypatch, capsys):

@@ -18,7 +18,9 @@ from unite_sdk.runtime.driver import Gpu, count_gpus, cuda_version, start_up_fau
 # What the wheels on PyPI are built for.
 _CUDA = 13, 0
 _CAPABILITY = 7, 5
-_INTEL = "0x8086"
+_PCI_DEVICES = Path("/sys/bus/pci/devices")
+_INTEL, _NVIDIA = "0x8086", "0x10de"
+_DISPLAY_CLASS = "0x03"
 
 
 @dataclass(frozen=True)
@@ -53,11 +55,13 @@ def examine() -> Report:
         except UniteError as error:
             fault = f"{device}: {error}"
     best = next(iter(gpus), "cpu")
-    trials = _trials([best, "cpu", "igpu"] if _has_intel_gpu() else [best, "cpu"])
+    trials = _trials([best, "cpu", "igpu"] if _INTEL in _gpu_vendors() else [best, "cpu"])
     advice = [fault] if fault else []
     if gpus and any(trial.problem and trial.library for trial in trials if trial.device == best):
         advice += _too_old(gpus[best])
     cuda = cuda_version()
+    if not cuda and _NVIDIA in _gpu_vendors():
+        advice.append("There is an NVIDIA GPU, but no driver. Install 580 or later, or give a container `--gpus all`.")
     return Report(
         version=__version__,
         system=f"{platform.system()} {platform.machine()}, Python {platform.python_version()}",
@@ -104,8 +108,10 @@ def _driver_version() -> str:
     return "of unknown version"
 
 
-def _has_intel_gpu() -> bool:
-    return any(path.read_text().strip() == _INTEL for path in Path("/sys/class/drm").glob("renderD*/device/vendor"))
+def _gpu_vendors() -> set[str]:
+    """Only Linux is asked."""
+    displays = [path for path in _PCI_DEVICES.glob("*/class") if path.read_text().startswith(_DISPLAY_CLASS)]
+    return {path.with_name("vendor").read_text().strip() for path in displays}
 
 
 def _dotted(version: tuple[int, int]) -> str:
