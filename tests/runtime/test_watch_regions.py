@@ -134,7 +134,7 @@ def test_a_swaying_patch_and_a_clock_are_learnt_and_an_actor_is_still_found(tmp_
     assert late == [pytest.approx(("left", 34), abs=0.8)]
 
 
-def test_what_is_learnt_is_forgotten_and_an_actor_who_fills_the_picture_is_never_learnt():
+def test_what_is_learnt_is_forgotten_and_people_are_never_learnt():
     def counts(steps, tall=0.3):
         restless = Restless(step=1, tall=tall)
         return [restless(2 * IDLE_BELOW * step).any() for step in steps]
@@ -149,3 +149,5 @@ def test_what_is_learnt_is_forgotten_and_an_actor_who_fills_the_picture_is_never
     for number, step in enumerate(busy):
         step[10:50, 40:46] = step[10:50, 36 + number % 2 * 10 : 40 + number % 2 * 10] = 1
     assert all(counts(busy))
+    queue = [np.roll(patch, 3 * (number // 3 % 3), axis=1) for number in range(60)]
+    assert all(counts(queue))

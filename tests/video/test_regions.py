@@ -81,11 +81,13 @@ def test_a_runner_is_one_region():
     assert holds(box, path)
 
 
-def test_a_light_switched_on_hides_nobody():
+def test_a_camera_that_trembles_still_gets_its_crop():
     frames = scene(2)
-    frames[5:, :, :300] += 60
+    frames[:, :, 20::80] = frames[:, :, 21::80] = frames[:, :, 22::80] = 190
     path = walk(frames, 480, 60, "right")
-    assert holds(boxes_of(frames)[0], path)
+    frames[1::2] = np.roll(frames[1::2], 1, axis=2)
+    (box,) = boxes_of(frames)
+    assert holds(box, path)
 
 
 def test_a_crowd_costs_a_few_regions():

@@ -3,6 +3,7 @@
 from fractions import Fraction
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from av import VideoFrame
@@ -23,8 +24,22 @@ _CAPTION_CELLS = 3  # the most rows of coarse cells that a line of text touches
 _CAPTION_SHARE = 0.15  # the same, of the fine rows
 _CAPTIONS = 8  # the most patches that are checked for text in a step
 _CODEC_NOISE = 0.02  # of the contrast: edges shimmer as a codec refines them
-_NOISE_RANGE = 0.3, 1.5  # grey levels in a cell; above that it is the whole scene moving
+_LEAST_NOISE = 0.3  # grey levels in a cell
+_MOST_SHAKE = 0.35  # fine cells
+_SHAKE_MARGIN = 3  # edges that lie across the shake change more than the median one
 _QUIET_SIDE = 840  # in a smaller picture, a fine cell has too few pixels to average as much noise away
+
+
+class _Grain(NamedTuple):
+    """The most change that is put down to the camera. Beyond it, the whole scene is moving."""
+
+    noise: float
+    """Grey levels in a cell."""
+    shake: float
+    """In cells."""
+
+
+_COARSE_GRAIN = _Grain(noise=1.5, shake=0)
 
 
 class ActivityMeter:
@@ -41,7 +56,7 @@ class ActivityMeter:
         self._side = FINE_SIDE if is_fine else min(_COARSE_SIDE, max(short_side // 2, 16))
         self._resize = Resizer(self._side, pixel_aspect, box=coverage.bounds)
         self._resize_for_text = Resizer(min(captions.SIDE, short_side), pixel_aspect, box=coverage.bounds)
-        self._most_noise = fine_noise(short_side) if is_fine else _NOISE_RANGE[1]
+        self._grain = _fine_grain(short_side) if is_fine else _COARSE_GRAIN
         self._find_text = _short_patches if is_fine else _short_bands
         self._coverage = coverage
         self._previous: _Picture | None = None
@@ -54,14 +69,9 @@ class ActivityMeter:
         after = self._previous = _Picture(frame, scaled, self._resize_for_text)
         if before is None:
             return np.zeros(after.cells.shape[:2], np.float32)
-        if (hidden := self._coverage.hidden(*scaled.shape[:2])) is None:
-            changes = _changes(before.cells, after.cells, self._most_noise)
-        else:
-            is_seen = cell_means(hidden[..., None])[..., 0] == 0
-            changes = np.zeros(is_seen.shape, np.float32)
-            if is_seen.any():
-                seen = before.cells[None, is_seen], after.cells[None, is_seen]
-                changes[is_seen] = _changes(*seen, self._most_noise)[0]
+        hidden = self._coverage.hidden(*scaled.shape[:2])
+        is_seen = None if hidden is None else cell_means(hidden[..., None])[..., 0] == 0
+        changes = _changes(before.cells, after.cells, self._grain, is_seen)
         for patch in self._find_text(changes >= IDLE_BELOW):
             if _is_text(patch, before, after):
                 changes[patch] = 0
@@ -104,11 +114,7 @@ def fine_changes(pictures: Pixels, short_side: int) -> np.ndarray:
     """A quick look, which takes text for movement: `[steps, rows, columns]`. `short_side` is that before scaling."""
     if min(pictures.shape[1:3]) != FINE_SIDE:
         pictures = resize_arrays(pictures, FINE_SIDE)
-    return np.array([_changes(*pair, fine_noise(short_side)) for pair in pairwise(map(cell_means, pictures))])
-
-
-def fine_noise(short_side: int) -> float:
-    return _NOISE_RANGE[1] * min(max(_QUIET_SIDE / short_side, 1), 2.5)
+    return np.array([_changes(*pair, _fine_grain(short_side)) for pair in pairwise(map(cell_means, pictures))])
 
 
 def cell_means(picture: np.ndarray) -> np.ndarray:
@@ -118,13 +124,39 @@ def cell_means(picture: np.ndarray) -> np.ndarray:
     return np.add.reduce([bands[:, first::CELL] for first in range(CELL)], dtype=np.float32) / CELL**2
 
 
-def _changes(before: np.ndarray, after: np.ndarray, most_noise: float) -> np.ndarray:
-    """`[rows, columns]`"""
-    before, after = before - before.mean(axis=(0, 1)), after - after.mean(axis=(0, 1))
-    gain = np.clip((after.std() + 1) / (before.std() + 1), 0.7, 1.4)  # flicker and automatic exposure
+def _fine_grain(short_side: int) -> _Grain:
+    return _Grain(_COARSE_GRAIN.noise * min(max(_QUIET_SIDE / short_side, 1), 2.5), _MOST_SHAKE)
+
+
+def _changes(before: np.ndarray, after: np.ndarray, most: _Grain, is_seen: np.ndarray | None = None) -> np.ndarray:
+    """`[rows, columns]`. Cells that are not seen have no change, and no say in the others'."""
+    if is_seen is not None and not is_seen.any():
+        return np.zeros(is_seen.shape, np.float32)
+    seen = np.s_[:] if is_seen is None else np.s_[None, is_seen]
+    before, after = before - before[seen].mean(axis=(0, 1)), after - after[seen].mean(axis=(0, 1))
+    contrast = after[seen].std()
+    gain = np.clip((contrast + 1) / (before[seen].std() + 1), 0.7, 1.4)  # flicker and automatic exposure
     moved = np.abs(after - gain * before).mean(axis=-1)
-    typical = np.sort(moved, axis=None)[moved.size // 2]
-    return moved / np.clip(max(1.5 * typical, _CODEC_NOISE * after.std()), _NOISE_RANGE[0], most_noise)
+    if is_seen is not None:
+        moved *= is_seen
+    typical = np.sort(moved[seen], axis=None)[moved[seen].size // 2]
+    if most.shake:
+        moved = _without_shake(moved, np.minimum(_slopes(before), _slopes(after)), most.shake)
+    return moved / np.clip(max(1.5 * typical, _CODEC_NOISE * contrast), _LEAST_NOISE, most.noise)
+
+
+def _without_shake(moved: np.ndarray, slopes: np.ndarray, most: float) -> np.ndarray:
+    """A camera that trembles changes every edge in proportion to its slope. The steepest edges show by how much."""
+    steepest = np.argpartition(slopes, -slopes.size // 50, axis=None)[-slopes.size // 50 :]
+    shake = np.median(moved.flat[steepest] / (slopes.flat[steepest] + 1))
+    return np.maximum(moved - min(_SHAKE_MARGIN * shake, most) * slopes, 0)
+
+
+def _slopes(cells: np.ndarray) -> np.ndarray:
+    """Each cell's largest difference from a neighbour."""
+    green = np.pad(cells[..., 1], 1, "edge")
+    neighbours = green[:-2, 1:-1], green[2:, 1:-1], green[1:-1, :-2], green[1:-1, 2:]
+    return np.abs(np.array(neighbours) - cells[..., 1]).max(axis=0)
 
 
 def _short_bands(is_moving: np.ndarray) -> list[Patch]:

@@ -1,5 +1,6 @@
 """Find the windows of a long recording in which something happens, decoding only part of it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice, pairwise
 
@@ -63,13 +64,12 @@ def search(footage: Footage, windowing: Windowing, seconds: float, free_pixels: 
     frames = footage.pick(footage.on_screen(np.concatenate(pieces)), threads)
     first = next(frames)
     lookout = Lookout(first, footage.reader.pixel_aspect, windowing.regions)
-    changes = map(lookout.changes, chain([first], frames))
-    kind = np.float16 if lookout.can_zoom else np.float32  # there are twelve times as many fine cells
-    by_piece = [np.array([each.astype(kind) for each in islice(changes, len(moments))][1:]) for moments in pieces]
+    changes: Iterator[np.ndarray] = map(lookout.changes, chain([first], frames))
     if restless := restless_filter(step, windowing.regions):
-        by_piece = restless.in_hindsight(by_piece)
+        changes = restless.in_hindsight(changes)
     windows = []
-    for moments, between in zip(pieces, by_piece, strict=True):
+    for moments in pieces:
+        between = np.array(list(islice(changes, len(moments)))[1:])
         if len(between) >= windowing.steps:
             windows += _cut(footage.video, footage.jumps.on_clock(moments), between, lookout, windowing)
     return sorted(windows, key=lambda window: -window.activity)
@@ -109,7 +109,7 @@ def _cut(
             span = Video(video.path, round(float(moments[first]), 4), round(float(moments[first + steps]), 4))
             window = Window(span, float(activity[first]))
             if lookout.can_zoom and window.is_moving:
-                windows += _by_region(span, lookout.regions(changes[part].astype(np.float32)), windowing)
+                windows += _by_region(span, lookout.regions(changes[part]), windowing)
             else:
                 windows.append(window)
     return windows

@@ -28,6 +28,7 @@ _LEAST_ROWS = 3
 _MOST_PATCHES = 48
 _REACH = 0.3, 0.4  # down and across, in heights: patches that are this near belong together
 _GROUP = 2  # in heights: so do those that span no more, such as two people who meet, or the two edges of a plain coat
+_TOUCHING = 70  # pixels: and those that would be in each other's smallest crop, as the limbs of one who fidgets are
 _STRIDE = 3  # in heights: the furthest that a runner gets in a step
 
 
@@ -92,7 +93,7 @@ def find_regions(changes: np.ndarray, size: tuple[int, int], framing: Framing) -
     """
     cell = CELL * min(size) / FINE_SIDE
     regions: list[Region] = []
-    for (rows, columns), weight in _movers(changes):
+    for (rows, columns), weight in _movers(changes, min(size)):
         extent = Box(columns.start * cell, rows.start * cell, columns.stop * cell, rows.stop * cell)
         if extent.height < framing.small_below * min(size):
             crop = _crop(extent, size, framing).in_shares(size)
@@ -105,38 +106,38 @@ def find_regions(changes: np.ndarray, size: tuple[int, int], framing: Framing) -
 def actor_size(pictures: Pixels, size: tuple[int, int]) -> float:
     """That of the busiest mover in a clip's scaled frames, or 0. `size` is the width and height before scaling."""
     changes = fine_changes(pictures, min(size))
-    movers = _movers(changes)
+    movers = _movers(changes, min(size))
     return min(length(movers[0].patch[0]) / min(changes.shape[1:]), 1) if movers else 0
 
 
-def _movers(changes: np.ndarray) -> list[_Mover]:
+def _movers(changes: np.ndarray, short_side: int) -> list[_Mover]:
     """Each covers all the places that it was in during these steps."""
     shares = (changes >= IDLE_BELOW).mean(axis=(1, 2))
     if np.sort(shares)[(len(shares) - 1) // 2] > _CAMERA_MOVES:
         return [_Mover((slice(0, changes.shape[1]), slice(0, changes.shape[2])), float(changes.sum()))]
-    changes = changes[shares <= max(_CAMERA_MOVES, 4 * np.median(shares))]  # without a cut, or a light switched on
     is_moving = changes >= max(IDLE_BELOW, _FAINT * level(changes).max())
     weights = (changes * is_moving).sum(axis=0)
     found = [patch for patch in patches(weights > 0) if is_moving[(..., *patch)].sum() > 2]
     if not found:
         return []
     found = sorted(found, key=lambda patch: -weights[patch].sum())[:_MOST_PATCHES]
+    touching = min(max(_TOUCHING * FINE_SIDE / CELL / short_side, 2), 9)
     found = _joined(found, _trails(found, is_moving))
-    while len(fewer := _joined(found, _are_near(found, *_REACH))) < len(found):
+    while len(fewer := _joined(found, _are_near(found, *_REACH, touching))) < len(found):
         found = fewer
     movers = [_Mover(_trimmed(patch, weights), float(weights[patch].sum())) for patch in found]
     return sorted((mover for mover in movers if length(mover.patch[0]) >= _LEAST_ROWS), key=lambda each: -each.weight)
 
 
-def _are_near(found: Sequence[Patch], down: float, across: float) -> np.ndarray:
-    """For each pair, whether the gaps between them are within these multiples of the taller one's height."""
+def _are_near(found: Sequence[Patch], down: float, across: float, cells: float = 0) -> np.ndarray:
+    """For each pair, whether the gaps between them are within so many of the taller one's heights, or `cells`."""
     top, bottom, left, right = np.array([_edges(patch) for patch in found]).T
     height = np.maximum.outer(bottom - top, bottom - top)
     gap_down = np.maximum.outer(top, top) - np.minimum.outer(bottom, bottom)
     gap_across = np.maximum.outer(left, left) - np.minimum.outer(right, right)
     span = np.maximum.outer(right, right) - np.minimum.outer(left, left)
-    is_beside = (gap_across <= np.maximum(across * height, 2)) | (span <= _GROUP * height)
-    return is_beside & (gap_down <= np.maximum(down * height, 2))
+    is_beside = (gap_across <= np.maximum(across * height, cells)) | (span <= _GROUP * height)
+    return is_beside & (gap_down <= np.maximum(down * height, cells))
 
 
 def _trails(found: Sequence[Patch], is_moving: np.ndarray) -> np.ndarray:
