@@ -15,6 +15,7 @@ import tritonclient.http as triton
 from fastapi.testclient import TestClient
 
 import footage
+import scenes
 from server import serving
 from unite_sdk import Predictor
 from unite_sdk.serve.app import create_app
@@ -157,6 +158,17 @@ def test_a_slow_decode_is_stopped(finished_run, recording, clip):
     assert client.post("/predict", files={"file": clip.read_bytes()}).json()["label"] == "right"
 
 
+def test_uploads_of_wide_pictures_get_boxes(tmp_path):
+    frames = scenes.scene(2)
+    path = scenes.walk(frames, 480, 60, "left")
+    upload = {"file": scenes.save(tmp_path / "a.mp4", frames).read_bytes()}
+    service, client = in_process(FIXTURE)
+    service.predictor.classifier.manifest = scenes.classifier().manifest
+    service.predictor.classifier.run.backend = scenes.Direction()
+    answers = [client.post("/predict", files=upload).json(), *client.post("/timeline", files=upload).json()]
+    assert [(answer["label"], scenes.holds(answer["box"], path)) for answer in answers] == [("left", True)] * 2
+
+
 def test_the_decode_limit_bounds_a_whole_timeline(tmp_path, clip):
     """Each sample comes far sooner than the limit, but there are 50,000 of them."""
     slow = footage.encode(tmp_path / "a.mkv", footage.numbered_frames(1500, 64, 64), stamps=range(0, 150_000, 100))
@@ -224,6 +236,11 @@ def test_the_page_shows_bars_and_a_timeline(url, browser, recording):
     assert all(request.removeprefix("blob:").startswith(url) for request in requests)
     page.set_input_files("#file", {"name": "<b>.mp4", "mimeType": "video/mp4", "buffer": b"text"})
     page.wait_for_selector("#status:has-text('not a video')")
+
+    page.evaluate("showTimeline([{start: 5, end: 8, label: 'b'}, {start: 0, end: 10, label: 'a'}])")
+    long, short = (button.bounding_box() for button in page.locator("#timeline .action").all())
+    assert short["y"] >= long["y"] + long["height"]
+    assert [short["x"] - long["x"], short["width"]] == pytest.approx([0.5 * long["width"], 0.3 * long["width"]], abs=1)
 
 
 def test_the_report_draws_in_a_browser_with_nothing_from_outside(finished_run, browser):

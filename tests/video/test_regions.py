@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 
 import scenes
+from footage import encode, numbered_frames
 from scenes import FRAMING, holds, save, scene, walk
 from unite_sdk.video import views
 from unite_sdk.video.areas import Box, Polygon
-from unite_sdk.video.decode import Footage
+from unite_sdk.video.decode import Footage, decode
 from unite_sdk.video.identity import Video
 from unite_sdk.video.lookout import clip_boxes
 from unite_sdk.video.pixels import Orientation, Resizer, frame_of
@@ -123,6 +124,17 @@ def test_a_box_is_in_the_upright_picture(monkeypatch, turn):
     upright = Orientation(*turn).upright(stored)
     box = Box(10, 20, 50, 80).in_shares(upright.shape[1::-1])
     np.testing.assert_array_equal(Resizer(40, box=box)(frame_of(stored)), upright[20:80, 10:50])
+
+
+@pytest.mark.parametrize("tags", [{"colorspace": 1}, {"color_range": 2}, {"color_trc": 16, "color_primaries": 9}])
+def test_a_crop_has_the_colours_of_the_whole(tmp_path, tags):
+    def setup(stream):
+        for name, value in tags.items():
+            setattr(stream.codec_context, name, value)
+
+    path = encode(tmp_path / "a.mp4", numbered_frames(2), pixels="yuv420p10le", setup=setup)
+    whole, crop = (decode(Video(path, box=box), np.arange, 48).frames for box in (None, Box(0, 0.6, 0.4, 1)))
+    np.testing.assert_allclose(crop[0, 24, 24], whole[0, 40, 10], atol=2)
 
 
 def test_a_box_is_part_of_what_identifies_a_clip(tmp_path):
