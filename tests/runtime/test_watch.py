@@ -72,7 +72,7 @@ def test_every_output(finished_run, recording, unite, tmp_path):
     status, output, _ = unite("watch", finished_run, f"cmd={recording[0]}", "--json", *sum(files.items(), ()))
     lines = [json.loads(line) for line in output.splitlines()]
     assert status == 0
-    assert {tuple(line) for line in lines} == {("source", "start", "end", "label", "confidence", "box")}
+    assert {tuple(line) for line in lines} == {("source", "start", "end", "label", "confidence", "box", "id", "model")}
     with files["--csv"].open(encoding="utf-8-sig") as file:
         assert [(row["source"], row["label"] or None) for row in csv.DictReader(file)] == [
             ("cmd", line["label"]) for line in lines

@@ -23,6 +23,9 @@ URL = "rtsp://me:secret@192.0.2.1/stream"
         ("rtsp://me:123/secret@[2001:db8::1]/a", "rtsp://[2001:db8::1]/a"),
         ("rtsp://me:secret", "rtsp://***"),  # a space in the password, and no quotes
         ("http://cam/a?key=secret", "http://cam/a"),
+        ("rtsp://cam/cam/realmonitor?channel=2&subtype=0&pin=1234", "rtsp://cam/cam/realmonitor?channel=2&subtype=0"),
+        ("rtsp://cam/user=me_password=secret_channel=12_stream=0.sdp", "rtsp://cam/?channel=12&stream=0"),
+        ("http://cam/a?src=cam2&stream=secret&channel=1234secret", "http://cam/a?src=cam2"),
         ("http://cam/a?u=me@secret&p=secret", "http://***"),
         ("http://cam/a?token=x@secret", "http://***"),
         ("rtsp://cam/user=me_password=secret", "rtsp://cam/"),
@@ -97,3 +100,4 @@ def test_errors_quote_urls_without_their_secrets():
 
 def test_redacting_twice_changes_nothing():
     assert redact_url("https://host/***/umt_b16.pth") == "https://host/***/umt_b16.pth"
+    assert redact("rtsp://cam/a?channel=2 (2)") == "rtsp://cam/a?channel=2 (2)"

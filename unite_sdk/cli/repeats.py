@@ -21,6 +21,8 @@ _REMEDIES = (
     | dict.fromkeys(["--classes", "--config", "--boxes", "--hands", "--submit"], _ONE_FILE)
     | dict.fromkeys(["--stages", "--steps"], _ONE_VALUE)
     | {"--frames": "Link the folders into one.", "--background": "Merge those classes into one."}
+    | dict.fromkeys(["--site", "--ca-file"], _ONE_FILE)
+    | dict.fromkeys(["--webhook", "--mqtt"], "Have that receiver pass the alerts on.")
 )
 
 

@@ -13,7 +13,8 @@ from unite_sdk.datasets.text import encoding_of
 from unite_sdk.errors import UniteError
 from unite_sdk.runtime.watching.segment import Segment
 
-COLUMNS = ("source", "start", "end", "label", "confidence", "time", "error")
+_CORE_COLUMNS = ("source", "start", "end", "label", "confidence", "time", "error")  # by these a file is known as ours
+COLUMNS = (*_CORE_COLUMNS, "id", "box")
 
 _HEAD_BYTES = 256
 _TITLE_LINES = 20
@@ -21,7 +22,7 @@ _TITLE_LINES = 20
 
 def is_segment_table(path: Path) -> bool:
     """A log is not, since a camera's past cannot be watched again."""
-    if not is_as_written(path, COLUMNS):
+    if not is_as_written(path, _CORE_COLUMNS):
         return False
     with path.open(newline="", encoding=ENCODING, errors="replace") as file:
         return not any(row["time"] for row in csv.DictReader(file))
@@ -36,7 +37,7 @@ class SegmentTable(Table):
         super().__init__(path, COLUMNS)
 
     def record(self, segment: Segment) -> None:
-        self.add([getattr(segment, column) for column in COLUMNS], is_error=segment.kind == "error")
+        self.add([_cell(segment, column) for column in COLUMNS], is_error=segment.kind == "error")
 
 
 class SegmentLog:
@@ -50,7 +51,7 @@ class SegmentLog:
         self._path = path
         self._layout = _Layout()
         self._head = b""
-        self._in_progress: dict[str, bytes] = {}
+        self._in_progress: dict[tuple[str, int], bytes] = {}
         path.parent.mkdir(parents=True, exist_ok=True)
         with self._open() as file:
             self._prepare(file)
@@ -60,10 +61,12 @@ class SegmentLog:
             self._prepare(file)
             if not _step_back_over(file, b"".join(self._in_progress.values())):
                 self._in_progress.clear()  # those rows are no longer last, so they stay
-            self._in_progress.pop(segment.source, None)
+            action = segment.source, segment.region
+            if segment.label:
+                self._in_progress.pop(action, None)
             row = self._layout.row(segment)
             if segment.kind == "start":
-                self._in_progress[segment.source] = row
+                self._in_progress[action] = row
                 row = b""
             file.write(row + b"".join(self._in_progress.values()))
             file.truncate()
@@ -108,14 +111,14 @@ class _Layout:
         for number, line in enumerate(lines[:_TITLE_LINES]):
             for delimiter in ",;\t|":
                 columns = tuple(name.strip(' "').lower() for name in line.split(delimiter))
-                if set(COLUMNS) <= set(columns):
+                if set(_CORE_COLUMNS) <= set(columns):
                     rows = csv.DictReader(lines[number + 1 :], columns, delimiter=delimiter)
                     has_decimal_comma = any("," in (row["confidence"] or "") for row in rows)
                     return cls(encoding, delimiter, columns, has_decimal_comma)
         return None
 
     def row(self, segment: Segment) -> bytes:
-        cells = [getattr(segment, column) if column in COLUMNS else None for column in self.columns]
+        cells = [_cell(segment, column) if column in COLUMNS else None for column in self.columns]
         if self.has_decimal_comma:
             cells = [str(cell).replace(".", ",") if isinstance(cell, float) else cell for cell in cells]
         return csv_line(cells, self.delimiter).encode(self.encoding, "backslashreplace")
@@ -127,6 +130,11 @@ class _Layout:
             return b""
         quote = '"' if text.splitlines()[-1].count('"') % 2 else ""
         return f"{quote}\r\n".encode(self.encoding)
+
+
+def _cell(segment: Segment, column: str) -> object:
+    value = getattr(segment, column)
+    return " ".join(f"{share:.3f}" for share in value) if column == "box" and value else value
 
 
 def _encoding_of(content: bytes) -> str:

@@ -1,3 +1,4 @@
+import os
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext
@@ -10,6 +11,7 @@ from typer import Argument, Exit, Option
 from unite_sdk.cli import options
 from unite_sdk.cli.output import announced, print_result, require_output
 from unite_sdk.errors import UsageError
+from unite_sdk.runtime.alerts.settings import OutletSettings
 
 if TYPE_CHECKING:
     from unite_sdk.runtime.watching.segment import Segment
@@ -18,7 +20,10 @@ if TYPE_CHECKING:
 
 def watch(
     model: options.Model,
-    sources: Annotated[list[str], Argument(help="Files, stream URLs or camera numbers, each perhaps as NAME=SOURCE.")],
+    sources: Annotated[
+        list[str] | None, Argument(help="Files, stream URLs or camera numbers, each perhaps as NAME=SOURCE.")
+    ] = None,
+    site: Annotated[Path | None, Option(help="A YAML file of cameras, their masks and zones, and rules.")] = None,
     window: options.Window = None,
     fast: options.Fast = False,
     backend: options.Backend = "auto",
@@ -28,16 +33,32 @@ def watch(
     csv: Annotated[Path | None, Option(help="Also write the segments to this file. A live source adds to it.")] = None,
     vtt: Annotated[Path | None, Option(help="Also write one file's actions as WebVTT subtitles.")] = None,
     annotate: Annotated[Path | None, Option(help="Also write a copy of one file with its actions drawn on.")] = None,
+    webhook: Annotated[
+        str | None, Option(metavar="URL", envvar="UNITE_WEBHOOK", help="POST each event to this URL, as JSON.")
+    ] = None,
+    mqtt: Annotated[
+        str | None, Option(metavar="URL", envvar="UNITE_MQTT", help="Publish each event to mqtt://HOST/TOPIC.")
+    ] = None,
+    snapshots: Annotated[Path | None, Option(help="Save each event's picture and clip in this folder.")] = None,
+    snapshots_mb: Annotated[float, Option(help="Above this, the oldest go.")] = OutletSettings.snapshots_mb,
+    metrics_port: Annotated[int | None, Option(min=0, max=65535, help="Serve /metrics and /health.")] = None,
+    metrics_host: Annotated[
+        str, Option(help="Any address but loopback needs UNITE_API_KEY.")
+    ] = OutletSettings.metrics_host,
+    ca_file: Annotated[Path | None, Option(help="Trust this certificate, such as a camera's own.")] = None,
 ) -> None:
     """Say what happens when, in long files or live streams. Ctrl-C stops it."""
     from unite_sdk import Predictor
     from unite_sdk.cli.segment_files import is_segment_log, is_segment_table
+    from unite_sdk.cli.watch_progress import showing_progress, summary
+    from unite_sdk.common.progress import say
     from unite_sdk.runtime.watching.outputs import is_annotated, is_subtitles, write_annotated, write_subtitles
-    from unite_sdk.runtime.watching.watcher import expanded
+    from unite_sdk.runtime.watching.sources import find_sources, open_site
     from unite_sdk.video.identity import Video
-    from unite_sdk.video.streams import Source
 
-    found = [each.place for source in sources for each in expanded(Source.of(source))]
+    if not sources and not site:
+        raise UsageError("There is nothing to watch. Name a file, a URL or a camera, or give `--site`.")
+    found = [source.place for source in find_sources(sources or [], open_site(site), ca_file)]
     files = [place for place in found if isinstance(place, Video)]
     if (vtt or annotate) and not len(found) == len(files) == 1:
         raise UsageError("`--vtt` and `--annotate` need exactly one video file.")
@@ -48,13 +69,28 @@ def watch(
     require_output("--annotate", annotate, ".mp4", inputs, is_annotated)
     predictor = announced(Predictor(model, backend, device, precision=precision, fast=fast))
 
-    with closing(predictor.watch(sources, window)) as watching:
+    watching = predictor.watch(
+        sources or [],
+        window,
+        site=site,
+        webhook=webhook,
+        mqtt=mqtt,
+        snapshots=snapshots,
+        snapshots_mb=snapshots_mb,
+        metrics_port=metrics_port,
+        metrics_host=metrics_host,
+        api_key=os.environ.get("UNITE_API_KEY"),
+        ca_file=ca_file,
+    )
+    with closing(watching):
         if is_live:
-            has_failed = _follow(watching, json, csv)
+            _follow(watching, json, csv)
         else:
-            segments = _read_through(watching, json, csv, has_outputs=bool(csv or vtt or annotate))
-            has_failed = any(segment.kind == "error" for segment in segments)
-    if has_failed:
+            has_outputs = bool(csv or vtt or annotate or webhook or mqtt or snapshots)
+            with showing_progress(watching.statuses):
+                segments = _read_through(watching, json, csv, has_outputs)
+    say(summary(watching.statuses))
+    if any(status.has_failed for status in watching.statuses):
         raise Exit(1)
     if vtt:
         write_subtitles(vtt.resolve(), segments)
@@ -62,20 +98,17 @@ def watch(
         write_annotated(annotate.resolve(), files[0], segments)
 
 
-def _follow(watching: "Watch", json: bool, csv: Path | None) -> bool:
-    """Until a signal or the loss of stdout, which are a live source's only ends. True if a source failed."""
+def _follow(watching: "Watch", json: bool, csv: Path | None) -> None:
+    """Until a signal or the loss of stdout, which are a live source's only ends."""
     from unite_sdk.cli.segment_files import SegmentLog
 
     log = SegmentLog(csv) if csv else None
-    has_failed = False
     with _on_stop_signals(watching.finish):
         for segment in watching:
-            has_failed |= segment.kind == "error"
             if log:
                 log.record(segment)
             if not _show(segment, json):
                 watching.finish()
-    return has_failed
 
 
 def _read_through(watching: "Watch", json: bool, csv: Path | None, has_outputs: bool) -> list["Segment"]:

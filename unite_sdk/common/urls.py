@@ -30,6 +30,10 @@ _PLAIN_WORDS = r"""(?ix)
     | models? | onvif | playlist | preview | profile | realmonitor | releases | resolve | streaming | stream | sub
     | unicast | video | weights"""
 _TOO_SHORT_FOR_A_KEY = 4
+# The settings by which a recorder tells its cameras apart.
+_CAMERA_CHOICE = r"""(?ix) (?<=[/?&;_])
+    (cam(?:era)?(?:_?id)? | ch(?:an(?:nel)?|n)?(?:_?(?:id|no))? | monitor | profile | src | stream | subtype)
+    = (\d{1,4}(?![^\W_]) | [\w-]+(?=[&;]|$))"""
 
 
 def looks_like_url(text: str) -> bool:
@@ -39,13 +43,15 @@ def looks_like_url(text: str) -> bool:
 
 
 def redact_url(url: str) -> str:
-    """The scheme, the host, and as much of the path as cannot be a key."""
+    """The scheme, the host, as much of the path as cannot be a key, and the choice of a camera."""
     scheme, credentials, place = _parts(url)
     host, path = _host_and_path(place)
     if not re.fullmatch(_SURELY_A_HOST if _starts_with_host(credentials) else _HOST, host, re.IGNORECASE):
         return scheme + _HIDDEN
     parts = re.split(r"[?#;&]|[^/?#;&]*=", path)[0].split("/")
-    return scheme + host + "/".join(part if _is_plain(part) else _HIDDEN for part in parts)
+    shown = scheme + host + "/".join(part if _is_plain(part) else _HIDDEN for part in parts)
+    choices = [f"{name}={value}" for name, value in re.findall(_CAMERA_CHOICE, path) if _is_plain(value)]
+    return f"{shown}?{'&'.join(choices)}" if choices else shown
 
 
 def redact(text: str) -> str:

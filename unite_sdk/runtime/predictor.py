@@ -17,13 +17,15 @@ from unite_sdk.datasets.classes import class_indices
 from unite_sdk.datasets.discovery import find_labelled
 from unite_sdk.datasets.lengths import require_inside
 from unite_sdk.errors import UniteError, VideoError
+from unite_sdk.runtime.alerts.settings import OutletSettings
 from unite_sdk.runtime.backends import open_backend
 from unite_sdk.runtime.classifier import Classifier, Prediction
 from unite_sdk.runtime.manifest import ModelFolder
 from unite_sdk.runtime.metrics import ActionEvaluation, Evaluation, summarise_actions
 from unite_sdk.runtime.probes import probe
 from unite_sdk.runtime.watching.events import Event, EventEvaluation, collect, score_events
-from unite_sdk.runtime.watching.watcher import Sources, Watch, watch
+from unite_sdk.runtime.watching.sources import Sources
+from unite_sdk.runtime.watching.watcher import Watch, watch
 from unite_sdk.video.identity import Video
 from unite_sdk.video.pixels import Pixels
 from unite_sdk.video.workers import start_helper
@@ -107,9 +109,25 @@ class Predictor:
         scores, truth, _ = self.classifier.labelled_scores(actions.videos, list(pairs))
         return summarise_actions(scores, np.array(truth), self.manifest.heads, len(pairs) - len(truth))
 
-    def watch(self, sources: Sources, window: float | None = None, fast: bool | None = None) -> Watch:
-        """Actions over time in files, streams or cameras, which a mapping names. `window` is in seconds."""
-        return watch(self.classifier, sources, window, self._is_fast(fast))
+    def watch(
+        self,
+        sources: Sources = (),
+        window: float | None = None,
+        fast: bool | None = None,
+        *,
+        site: StrPath | None = None,
+        webhook: str | None = None,
+        mqtt: str | None = None,
+        snapshots: StrPath | None = None,
+        snapshots_mb: float = OutletSettings.snapshots_mb,
+        metrics_port: int | None = None,
+        metrics_host: str = OutletSettings.metrics_host,
+        api_key: str | None = None,
+        ca_file: StrPath | None = None,
+    ) -> Watch:
+        """Actions over time in files, streams or cameras, which a mapping names. The rest are `unite watch`'s flags."""
+        settings = OutletSettings(webhook, mqtt, snapshots, snapshots_mb, metrics_port, metrics_host, api_key, ca_file)
+        return watch(self.classifier, sources, window, self._is_fast(fast), site, settings)
 
     def evaluate_events(
         self, events: StrPath, window: float | None = None, fast: bool | None = None

@@ -3,7 +3,7 @@
 import heapq
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -21,6 +21,7 @@ from unite_sdk.video.pixels import MAX_PIXELS, check_size, pixel_aspect
 from unite_sdk.video.sampling import Indices
 
 Numbered = Iterator[tuple[int, av.VideoFrame]]
+_TimedPacket = tuple[av.Packet, float, float]  # when it is decoded, and when it is shown
 
 # No playlist format and no protocol but `file`: a video cannot make us open anything else.
 FORMATS = (
@@ -92,6 +93,22 @@ class VideoFile:
                     yield from self.frames(numbers[numbers > max(reached, stretch.first_wanted - 1)], 1, lead_in)
                     return
                 self.damaged |= faults
+
+    @contextmanager
+    def excerpt(self, start: float, end: float) -> Iterator[tuple[VideoStream, Iterator[_TimedPacket]]]:
+        """The packets from the keyframe before `start` up to `end`. All times are those that a player shows."""
+        index = self._index
+        times = self.jumps.on_clock(self.times)
+        first, last = np.maximum(np.searchsorted(times, [start, end], "right") - 1, 0)
+        keyframe = np.searchsorted(index.keyframes, index.packet_of_frame[first], "right") - 1
+        stretch = _Stretch(int(index.keyframes[keyframe]), int(index.packet_of_frame[: last + 1].max()), first, last)
+        shown = times[np.maximum(index.frame_of_packet[stretch.first : stretch.last + 1], 0)]
+        decoded = np.sort(shown)
+        decoded -= (decoded - shown).max()  # no frame is shown before it is decoded
+        with self._open() as container:
+            stream = picture_stream(container)
+            _, packets = next(self._read(container, stream, [stretch]))
+            yield stream, zip(packets, decoded.tolist(), shown.tolist(), strict=False)
 
     def is_lost(self, number: int, previous: int) -> bool:
         """Whether a frame that did not come is damage, given the last one that did."""

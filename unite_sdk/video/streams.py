@@ -12,22 +12,15 @@ import numpy as np
 from unite_sdk.common.urls import SCHEME, escape_credentials, looks_like_url, redact, redact_url
 from unite_sdk.errors import VideoError
 from unite_sdk.video.areas import EVERYTHING, Coverage
-from unite_sdk.video.containers import FORMATS, LENIENT_TAGS, picture_stream
 from unite_sdk.video.decode import Footage, reading
+from unite_sdk.video.feeds import open_feed
 from unite_sdk.video.identity import Video
+from unite_sdk.video.live import Gap, live_frames, recorded_frames
 from unite_sdk.video.observer import Observer, Plan, Sight
-from unite_sdk.video.pixels import MAX_PIXELS, pixel_aspect
+from unite_sdk.video.pixels import pixel_aspect
+from unite_sdk.video.reels import Reel
 
 _CAMERA = re.compile(r"(?:/dev/video)?(\d+)")
-# No `file`: a stream's playlist cannot make us read the disk.
-_NETWORK_OPTIONS = {
-    "protocol_whitelist": "crypto,http,https,rtmp,rtmps,rtp,srt,srtp,tcp,tls,udp",
-    "format_whitelist": f"{FORMATS},aac,hls,live_flv,mjpeg,mpjpeg,rtsp",
-    "rtsp_transport": "tcp",
-    "analyzeduration": "1000000",
-}
-_TIMEOUT_SECONDS = 10.0
-_CLOCK_JUMP_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -36,6 +29,11 @@ class Source:
     """Safe to print: a URL's password and keys are left out."""
     place: Video | str = field(repr=False)
     coverage: Coverage = EVERYTHING
+    ca_file: Path | None = None
+    """The certificates to trust, in place of the system's."""
+    was_live: bool = False
+    """Then it still is, however its next connection looks."""
+    keeps_packets: bool = False
 
     def __str__(self) -> str:
         return self.name
@@ -56,58 +54,46 @@ class Source:
 
 class Sample(NamedTuple):
     time: float
-    """Seconds since the start of the file, or since connecting."""
+    """Seconds since the start of a recording. For a live source, the time of capture on `time.monotonic`'s clock."""
     sight: Sight
     is_live: bool = False
+    progress: float = 0.0
+    """The share of a recording that has been read, where its length is known."""
+    gap: Gap | None = None
+    reel: Reel | None = None
 
 
 def sample_source(source: Source, plan: Plan, threads: int) -> Iterator[Sample]:
     if isinstance(source.place, Video):
-        if _is_broken_url(str(source.place.path)):
-            raise VideoError(source, "no such file. If it is a stream, write SCHEME://HOST/PATH, as in rtsp://")
-        with reading(source):
-            footage = Footage(source.place)
-            moments = np.append(
-                np.arange(footage.times[0], footage.times[-1], plan.step), footage.times[0] + footage.seconds
-            )
-            frames = footage.pick(footage.on_screen(moments), threads)
-            observe = Observer(plan, source.coverage, footage.reader.pixel_aspect)
-            for time, frame in zip(moments.tolist(), frames, strict=True):
-                yield Sample(time, observe(frame))
-        return
-    kind, options = (None, _NETWORK_OPTIONS) if SCHEME.match(source.place) else ("v4l2", {})
-    try:
-        with av.open(
-            source.place, "r", kind, container_options=options, timeout=_TIMEOUT_SECONDS, **LENIENT_TAGS
-        ) as feed:
-            stream = picture_stream(feed)
-            stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
-            timed = _at_even_moments(_tolerantly_decoded(feed, stream), plan.step, float(stream.guessed_rate or 25))
-            observe = Observer(plan, source.coverage, pixel_aspect(stream))
-            for time, frame in timed:
-                yield Sample(time, observe(frame), is_live=not feed.duration)
-    except (av.FFmpegError, OSError, ValueError) as error:  # FFmpeg's own text quotes the URL, credentials and all
-        raise VideoError(source, getattr(error, "strerror", None) or str(error)) from None
+        return _file_samples(source, source.place, plan, threads)
+    return _feed_samples(source, source.place, plan, threads)
 
 
-def _tolerantly_decoded(feed: av.container.InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
-    for packet in feed.demux(stream):
-        try:
-            yield from stream.codec_context.decode(packet)
-        except av.InvalidDataError:
-            continue  # networks lose packets, and the next keyframe repairs the picture
+def _file_samples(source: Source, video: Video, plan: Plan, threads: int) -> Iterator[Sample]:
+    if _is_broken_url(str(video.path)):
+        raise VideoError(source, "no such file. If it is a stream, write SCHEME://HOST/PATH, as in rtsp://")
+    with reading(source):
+        footage = Footage(video)
+        moments = np.append(
+            np.arange(footage.times[0], footage.times[-1], plan.step), footage.times[0] + footage.seconds
+        )
+        frames = footage.pick(footage.on_screen(moments), threads)
+        observe = Observer(plan, source.coverage, footage.reader.pixel_aspect)
+        for count, (time, frame) in enumerate(zip(moments.tolist(), frames, strict=True), 1):
+            yield Sample(time, observe(frame), progress=count / len(moments))
 
 
-def _at_even_moments(
-    frames: Iterator[av.VideoFrame], step: float, rate: float
-) -> Iterator[tuple[float, av.VideoFrame]]:
-    clock, stamp, taken = -1 / rate, None, 0
-    for frame in frames:
-        gap = frame.time - stamp if stamp is not None and frame.time is not None else 0
-        clock, stamp = clock + (gap if 0 < gap < _CLOCK_JUMP_SECONDS else 1 / rate), frame.time
-        while taken * step <= clock + 1e-6:
-            yield taken * step, frame
-            taken += 1
+def _feed_samples(source: Source, place: str, plan: Plan, threads: int) -> Iterator[Sample]:
+    with open_feed(source.name, place, source.ca_file) as feed:
+        feed.stream.codec_context.thread_count = threads
+        observe = Observer(plan, source.coverage, pixel_aspect(feed.stream))
+        if source.was_live or not feed.is_recording():
+            for time, frame, gap, reel in live_frames(feed, plan.step, source.keeps_packets):
+                yield Sample(time, observe(frame), is_live=True, gap=gap, reel=reel)
+            return
+        seconds = (feed.container.duration or 0) / av.time_base
+        for time, frame in recorded_frames(feed, plan.step):
+            yield Sample(time, observe(frame), progress=min(time / seconds, 1) if seconds else 0)
 
 
 def _name_and_place(given: str) -> tuple[str | None, str]:

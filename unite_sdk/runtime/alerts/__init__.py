@@ -1,0 +1,1 @@
+"""What leaves the process while it watches: alerts, snapshots and metrics."""
