@@ -24,8 +24,8 @@ from unite_sdk.video.decode import Footage
 from unite_sdk.video.identity import Video
 from unite_sdk.video.sampling import even_positions
 
-_CLIPS = 24
-_PAIRS = 10
+_CLIPS = {"test": 24, "target_labels.csv": 36}
+_PAIRS = 15
 _SAME_PLACE = 0.3  # the least overlap of a reported box and the pasted clip
 _RESTLESS_SECONDS, _RESTLESS_RATE = 50, 10
 _STREAM_SECONDS = 30
@@ -43,8 +43,9 @@ def scene_of(data: Path) -> Scene:
 
 
 def scored_rows(data: Path) -> accuracy.Rows:
-    rows = accuracy.rows_of(data / "test" if (data / "test").exists() else data / "target_labels.csv")
-    return [rows[index] for index in even_positions(len(rows), _CLIPS)]
+    """Test clips, if the task has any, and then target clips."""
+    splits = [(accuracy.rows_of(data / name), most) for name, most in _CLIPS.items() if (data / name).exists()]
+    return [rows[index] for rows, most in splits for index in even_positions(len(rows), most)]
 
 
 def rate_of(clip: Path) -> int:
@@ -78,31 +79,36 @@ def scores(predictor: Predictor, paths: Sequence[Path], labels: Sequence[str]) -
     events = [None if label == predictor.manifest.background else label for label in labels]
     predicted = [answer.label == label for answer, label in zip(predictor.stream(paths), labels, strict=True)]
     watched = [longest_action(list(predictor.watch(path))) == event for path, event in zip(paths, events, strict=True)]
-    return {"predict": sum(predicted), "watch": sum(watched), "watched_right": np.flatnonzero(watched).tolist()}
+    return {
+        name: {"right": sum(marks), "wrong": np.flatnonzero(~np.array(marks)).tolist()}
+        for name, marks in (("predict", predicted), ("watch", watched))
+    }
 
 
 def small_actors(data: Path, out: Path) -> dict[str, Any]:
     """How many clips are right as they are, and pasted into the scene."""
     predictor = model(data, out)
     clips, labels = zip(*scored_rows(data), strict=True)
-    wide = pasted(data, clips, out.parent / "pasted-test")
+    wide = pasted(data, clips, out.parent / "pasted")
     return {"clips": len(clips), "tight": scores(predictor, clips, labels), "pasted": scores(predictor, wide, labels)}
 
 
 def wide_target(data: Path, out: Path) -> dict[str, Any]:
-    """The same pasted clips, with a model whose target was pasted too."""
-    target = [path for path, _ in accuracy.rows_of(data / "target_labels.csv")]
-    predictor = model(data, out, pasted(data, target, out / "target")[0].parent)
+    """The same pasted clips, with a model whose target is the pasted target clips."""
     clips, labels = zip(*scored_rows(data), strict=True)
-    return {"clips": len(clips), "pasted": scores(predictor, pasted(data, clips, out.parent / "pasted-test"), labels)}
+    wide = pasted(data, clips, out.parent / "pasted")
+    target = out / "target.txt"
+    target.write_text("".join(f"{path.absolute()}\n" for path in wide[-_CLIPS["target_labels.csv"] :]))
+    return {"clips": len(clips), "pasted": scores(model(data, out, target), wide, labels)}
 
 
 def pairs(data: Path, out: Path) -> dict[str, Any]:
     """Two clips in one scene, each of which `watch` gets right when it is alone there."""
     predictor = model(data, out)
     clips, labels = zip(*scored_rows(data), strict=True)
-    right = recorded("small_actors", small_actors, data, out.parent)["pasted"]["watched_right"]
-    right = [number for number in right if labels[number] != predictor.manifest.background]
+    wrong = recorded("small_actors", small_actors, data, out.parent)["pasted"]["watch"]["wrong"]
+    actions = [number for number, label in enumerate(labels) if label != predictor.manifest.background]
+    right = [number for number in actions if number not in wrong]
     candidates = [(left, other) for left in right for other in right if (left % 2, other % 2) == (0, 1)]
     chosen = [candidates[index] for index in np.random.default_rng(0).permutation(len(candidates))[:_PAIRS]]
     found = 0
