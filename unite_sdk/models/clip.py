@@ -1,8 +1,8 @@
-"""Fetch any open_clip model, and embed sentences with it."""
+"""Fetch X-CLIP or any open_clip model, and embed sentences with it."""
 
-import re
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import open_clip
 import torch
@@ -12,25 +12,29 @@ from torch import Tensor
 from unite_sdk.errors import UsageError
 from unite_sdk.models.hub import fetching
 from unite_sdk.models.vit import Architecture
+from unite_sdk.models.xclip import load_xclip, xclip_config
 
 Prompts = tuple[tuple[str, ...], ...]
 """Each class's sentences."""
 
-_OFFLINE = (
-    "With no network, copy the model's open_clip_config.json and open_clip_model.safetensors to a folder "
-    "and `--set teacher=local-dir:FOLDER`."
-)
-_COMMON_WORDS = 6000
+_OFFLINE = "With no network, copy the model's .json and .safetensors files to a folder and `--set teacher=local-dir:FOLDER`."
 _PLAIN_VIT_KEYS = {"image_size", "layers", "width", "patch_size", "head_width", "mlp_ratio"}
 
 
 @cache  # each look-up asks the hub
+def _find(name: str) -> tuple[dict[str, Any], bool]:
+    """The model's config in open_clip's terms, and whether it is an X-CLIP."""
+    if name.startswith(("hf-hub:", "local-dir:")):
+        with fetching(name, _OFFLINE):
+            xclip = xclip_config(name)
+            if config := xclip or open_clip.get_model_config(name):
+                return config, xclip is not None
+    raise UsageError(f"{name!r} does not name CLIP weights. Write hf-hub:OWNER/MODEL or local-dir:FOLDER.")
+
+
 def plain_vit(name: str) -> Architecture | None:
     """The image tower as a one-frame network, if it is built as OpenAI's are. Fetches no weights."""
-    with fetching(name, _OFFLINE):
-        config = open_clip.get_model_config(name)
-    if not name.startswith(("hf-hub:", "local-dir:")) or not config:
-        raise UsageError(f"{name!r} does not name CLIP weights. Write hf-hub:OWNER/MODEL or local-dir:FOLDER.")
+    config, _ = _find(name)
     vision = config["vision_cfg"]
     if not config.get("quick_gelu") or not {"patch_size", "width"} <= set(vision) <= _PLAIN_VIT_KEYS:
         return None
@@ -53,22 +57,17 @@ def clip_architecture(name: str) -> Architecture:
     return architecture
 
 
-def common_words() -> list[str]:
-    """The commonest whole words in CLIP's own vocabulary, and all of its words in -ing."""
-    tokens = open_clip.tokenizer.SimpleTokenizer().encoder
-    words = [match[1] for token in tokens if (match := re.fullmatch("([a-z]{3,})</w>", token))]
-    return [word for rank, word in enumerate(words) if rank < _COMMON_WORDS or word.endswith("ing")]
-
-
 class Clip:
     def __init__(self, name: str, device: torch.device) -> None:
         self.name = name
         self.device = device
         self._is_plain = plain_vit(name) is not None
+        config, is_xclip = _find(name)
         with fetching(name, _OFFLINE):
             # Without `require_pretrained`, a failed download gives random weights.
-            self._model = open_clip.create_model(name, require_pretrained=True).eval()
-            self._tokenise = open_clip.get_tokenizer(name)
+            model = load_xclip(name, config) if is_xclip else open_clip.create_model(name, require_pretrained=True)
+            self._tokenise = open_clip.tokenize if is_xclip else open_clip.get_tokenizer(name)
+        self._model = model.eval()
         self.visual = self._model.visual.to(device)
 
     @torch.no_grad()

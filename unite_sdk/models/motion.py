@@ -1,6 +1,6 @@
-"""A small head that tells which way things move, which an image model cannot.
+"""Coarse maps of which way things move, which an image model hardly knows.
 
-It works on a coarse copy of all the pixels, so masking does not touch it.
+They are taken from all the pixels, so masking does not touch them.
 
 Shapes: clips [B, T, 3, S, S]; maps [B, 7, cells, cells].
 """
@@ -15,28 +15,32 @@ _CELLS = 16
 _FREQUENCIES = 4
 _MAPS = 7
 _GAIN = 16.0  # so that it learns at the rate of the main head, whose logits are scaled by 100
+MOTION_FEATURES = _MAPS * _FREQUENCIES**2
 
 
-class MotionHead(nn.Module):
+class MotionFeatures(nn.Module):
     basis: Tensor
 
-    def __init__(self, classes: int) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.out = nn.Linear(_MAPS * _FREQUENCIES**2, classes, bias=False)
-        nn.init.zeros_(self.out.weight)
         # Low-frequency cosines: where in the picture something changes, but too coarsely to memorise a video.
         centres = (torch.arange(_CELLS, device="cpu") + 0.5) * math.pi / _CELLS
         self.register_buffer("basis", (centres[:, None] * torch.arange(_FREQUENCIES, device="cpu")).cos(), False)
 
     def forward(self, clips: Tensor) -> Tensor:
-        return _GAIN * self.out(self.features(clips))
-
-    def features(self, clips: Tensor) -> Tensor:
         return (self.basis.T @ trend_maps(clips) @ self.basis).flatten(1)
 
-    def set_weights(self, weights: Tensor) -> None:
-        """Make the logits `features @ weights.T`."""
-        self.out.load_state_dict({"weight": weights / _GAIN})
+
+class MotionHead(MotionFeatures):
+    """Logits to add to those of a student that only averages its frames."""
+
+    def __init__(self, classes: int) -> None:
+        super().__init__()
+        self.out = nn.Linear(MOTION_FEATURES, classes, bias=False)
+        nn.init.zeros_(self.out.weight)
+
+    def forward(self, clips: Tensor) -> Tensor:
+        return _GAIN * self.out(super().forward(clips))
 
 
 def trend_maps(clips: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""One ViT with joint space-time attention. Each family of weights gives it its own embedding.
+"""One ViT, whose attention spans a clip or a frame. Each family of weights gives it its own embedding.
 
 Shapes: B clips, T frames, S pixels a side, P patches a frame, K visible patches a frame, D channels.
     clips       [B, T, 3, S, S], RGB from 0 to 1
@@ -9,7 +9,7 @@ Shapes: B clips, T frames, S pixels a side, P patches a frame, K visible patches
 
 from collections import deque
 from collections.abc import Iterator
-from typing import cast
+from typing import Literal, cast
 
 import torch
 import torch.nn.functional as F
@@ -43,6 +43,9 @@ class Architecture(BaseModel):
     size: int
     normalise_exposure: bool = False
     motion: bool = False
+    attention: Literal["clip", "frame"] = "clip"
+    trend: bool = False
+    """Whether the head reads the frames' course in time, and not only their mean."""
 
     @property
     def grid(self) -> int:
@@ -90,12 +93,16 @@ class Encoder(nn.Module):
     ) -> Iterator[Tensor]:
         tokens = self._embed(clips, visible)
         frames, per_frame = tokens.shape[1:3]
-        tokens = tokens.flatten(1, 2)  # runtimes fuse more into a product with three axes
+        is_joint = self.architecture.attention == "clip"
+        # Runtimes fuse more into a product with three axes.
+        tokens = tokens.flatten(1, 2) if is_joint else tokens.flatten(0, 1)
+        if path_draws is not None and not is_joint:
+            path_draws = path_draws.repeat_interleave(frames, dim=0)
         for block, paths in zip(self.blocks, self._paths(path_draws), strict=True):
             arguments = tokens, paths, per_frame if cls_only and block is self.last_block else 1
             recomputes = self.recompute and torch.is_grad_enabled()
             tokens = checkpoint(block, *arguments, use_reentrant=False) if recomputes else block(*arguments)
-            yield tokens.unflatten(1, (frames, -1))
+            yield tokens.unflatten(1, (frames, -1)) if is_joint else tokens.unflatten(0, (-1, frames))
 
     def compile_blocks(self) -> None:
         """One graph serves every block and shape, so this starts far sooner than compiling the whole network.
