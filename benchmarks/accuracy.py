@@ -1,152 +1,168 @@
-"""Measure the `cpu` preset's accuracy, in ordinary and in awkward cases: python benchmarks/accuracy.py DATA [CASE...]
+"""Print the accuracy table: python benchmarks/accuracy.py DATA [ROW...] [--tasks TASK...]
 
-DATA holds `source/<class>/`, `target/`, `test/<class>/` and `target_labels.csv`. The labels of the target and the
-test set only ever score a finished model.
+DATA has a folder per task, with `source/<class>/`, `target/`, `target_labels.csv` and perhaps `test/<class>/`.
+The labels of the target and the test set only ever score a finished model.
 """
 
+import argparse
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
+from statistics import mean
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
-import torch
-import torch.nn.functional as F
-from safetensors.torch import load_file
+from safetensors.numpy import load_file
 
 import directions
-from cases import recorded, run_cases
+from cases import recorded
 from unite_sdk import Adapter, Predictor, Run
 from unite_sdk.datasets.discovery import find_labelled
-from unite_sdk.methods.unite.presets import cpu
-from unite_sdk.methods.unite.stages import fusion
-from unite_sdk.methods.unite.stages.pseudolabels import match_or_conf
+from unite_sdk.export.graphs import GraphExporter
 
-Rows = list[tuple[Path, str]]
+Clips = list[tuple[Path, str]]
 
-ONE_VIEW = {"views.clips": 1, "views.crops": 1}
-HALF_LENGTH_ONE_VIEW = ONE_VIEW | {
-    f"{stage}.{key}": getattr(getattr(cpu(), stage), key) / 2
-    for stage in ("distill", "finetune", "selftrain")
-    for key in ("epochs", "min_steps")
-}
+TASKS = ("dark", "fight", "courtyard", "studio", "night")
+THREE_VIEWS = {"views.clips": 1}
 
 
 @dataclass(frozen=True)
 class Case:
-    source: Rows
-    target: Rows
-    test: Rows
-    """Scored together with the target."""
-    settings: dict[str, Any] = field(default_factory=lambda: HALF_LENGTH_ONE_VIEW)
-    with_baselines: bool = False
-
-    def ablated(self, settings: dict[str, Any]) -> "Case":
-        return replace(self, settings=ONE_VIEW | settings)
+    source: Clips
+    target: Clips
+    test: Clips
+    settings: dict[str, Any] = field(default_factory=dict)
+    scores: str = "export"
+    """`export`: the exported model on target and test. `eval`: the run's `--eval` on both. `target`: no export."""
 
 
-def rows_of(place: Path) -> Rows:
+def clips_of(place: Path) -> Clips:
+    if not place.exists():
+        return []
     return [(video.path.resolve(), label) for video, label in zip(*find_labelled(place), strict=True)]
+
+
+def changed(scores: str, settings: dict[str, Any]) -> Callable[[Case, Path], Case]:
+    return lambda case, _: replace(case, settings=settings, scores=scores)
 
 
 def renamed(case: Case, _: Path) -> Case:
     codes = {name: f"c{number}" for number, name in enumerate(sorted({label for _, label in case.source}))}
-    splits = ([(path, codes[label]) for path, label in rows] for rows in (case.source, case.target, case.test))
-    return Case(*splits, settings=ONE_VIEW)
+    splits = ([(path, codes[label]) for path, label in clips] for clips in (case.source, case.target, case.test))
+    return Case(*splits, scores="target")
 
 
 def skewed(case: Case, _: Path) -> Case:
-    """Three classes, drawn at random, are 70% of the target and two are absent."""
+    """A quarter of the classes, drawn at random, stay whole, and 15% of the rest."""
     names = np.random.default_rng(0).permutation(sorted({label for _, label in case.source}))
+    whole = names[: max(round(len(names) / 4), 1)]
 
-    def cut(rows: Rows) -> Rows:
-        common = [row for row in rows if row[1] in names[:3]]
-        each = round(len(common) * 3 / 7 / len(names[3:-2]))
-        return common + [row for name in names[3:-2] for row in [row for row in rows if row[1] == name][:each]]
+    def cut(clips: Clips) -> Clips:
+        by_class = {name: [clip for clip in clips if clip[1] == name] for name in names}
+        rng = np.random.default_rng(0)
+        return [
+            each[index]
+            for name, each in by_class.items()
+            for index in rng.permutation(len(each))[: None if name in whole else round(0.15 * len(each))]
+        ]
 
-    return Case(case.source, cut(case.target), cut(case.test), with_baselines=True)
-
-
-def same_domain(case: Case, _: Path) -> Case:
-    return Case(case.source[::2], case.source[1::2], [], with_baselines=True)
+    return Case(case.source, cut(case.target), cut(case.test), THREE_VIEWS, "eval")
 
 
 def direction(_: Case, folder: Path) -> Case:
+    """Generated, so the task makes no difference."""
     directions.write_splits(folder)
-    return Case(*(rows_of(folder / split) for split in ("source", "target", "test")))
+    return Case(*(clips_of(folder / split) for split in ("source", "target", "test")), scores="target")
 
 
-VARIANTS: dict[str, Callable[[Case, Path], Case]] = {
-    "full-seed-0": lambda case, _: replace(case, settings={"seed": 0}),
-    "full-seed-1": lambda case, _: replace(case, settings={"seed": 1}),
-    "defaults": lambda case, _: replace(case.ablated({}), with_baselines=True),
-    "source-only": lambda case, _: case.ablated({"stages": "finetune"}),
-    "paper-rule": lambda case, _: case.ablated({"selftrain.rule": "match_or_conf"}),
-    "renamed": renamed,
+ROWS: dict[str, Callable[[Case, Path], Case]] = {
+    "quick": changed("export", {"stages": []}),
+    "seed-0": changed("export", {"seed": 0}),
+    "seed-1": changed("export", {"seed": 1}),
+    "paper-rule": changed("target", {"selftrain.rule": "match_or_conf"}),
+    "only-selftrain": changed("target", {"stages": ["selftrain"]}),
+    "no-flow": changed("target", {"selftrain.flow": False}),
+    "no-average": changed("target", {"selftrain.average": False}),
+    "all-weights": changed("target", {"student.matrix_rate": 0.03}),
+    "quick-no-motion": changed("target", {"stages": [], "student.motion": False}),
+    "edge": changed("target", {"preset": "edge"}),
+    "base": changed("target", {"preset": "base"}),
     "skewed": skewed,
-    "same-domain": same_domain,
+    "renamed": renamed,
     "direction": direction,
 }
 
 
-def measure(case: Case, folder: Path) -> dict[str, Any]:
+def measure(row: str, fast: bool, task: Path, folder: Path) -> dict[str, Any]:
+    given = Case(*(clips_of(task / name) for name in ("source", "target_labels.csv", "test")))
+    case = ROWS[row](given, folder)
     source, target, scored = (folder / f"{name}.tsv" for name in ("source", "target", "scored"))
     target.write_text("".join(f"{path}\n" for path, _ in case.target))
-    for file, rows in ((source, case.source), (scored, case.test + case.target)):
-        file.write_text("".join(f"{path}\t{label}\n" for path, label in rows))
+    for file, clips in ((source, case.source), (scored, case.target + case.test)):
+        file.write_text("".join(f"{path}\t{label}\n" for path, label in clips))
 
     started = time.monotonic()
-    run = Adapter(
-        source,
-        target,
-        folder / "run",
-        preset="cpu",
-        eval=scored if case.with_baselines else None,
-        settings=case.settings,
-    ).fit()
+    settings = {"preset": "cpu"} | case.settings
+    adapter = Adapter(source, target, folder / "run", eval=scored if case.scores == "eval" else None, settings=settings)
+    with ExitStack() as shortcuts:
+        if case.scores != "export":
+            shortcuts.enter_context(patch("unite_sdk.methods.unite.adapter.export_model", return_value=None))
+        elif fast:
+            shortcuts.enter_context(patch.object(GraphExporter, "export_defaults", lambda self: self.export("fp32")))
+        run = adapter.fit()
     result = {"minutes": (time.monotonic() - started) / 60, "kept": run.report["kept"]}
-    exported = Predictor(run).evaluate(scored)
-    result |= {"videos": exported.videos, "top1": exported.top1, "mean_class": exported.mean_class}
-    return result | {
-        f"{figure}_by_model": run.report[figure] for figure in ("accuracy", "mean_class") if figure in run.report
-    }
+    result["on_target"] = candidates_on_target(run, case.target)
+    result["target"] = result["on_target"][run.report["kept"]]
+    if case.scores == "eval":
+        result |= {"all": run.report["accuracy"]["adapted"], "by_model": run.report["accuracy"]}
+    if case.scores == "export":
+        predictor = Predictor(run, precision="bf16" if fast else "auto", fast=fast)
+        clips = case.target + case.test
+        answers = predictor.predict([path for path, _ in clips])
+        hits = [100 * (answer.label == label) for answer, (_, label) in zip(answers, clips, strict=True)]
+        result |= {"all": mean(hits), "precision": predictor.precision}
+        result |= {"test": mean(hits[len(case.target) :])} if case.test else {}
+    return result
 
 
-def given(data: Path) -> Case:
-    return Case(*(rows_of(data / name) for name in ("source", "target_labels.csv", "test")))
+def candidates_on_target(run: Run, target: Clips) -> dict[str, float]:
+    """From the scores that the run kept, which are of three views."""
+    truth = [run.report["classes"].index(label) for _, label in target]
+    names = [candidate["name"] for candidate in run.report["candidates"]]
+    scores = {name: load_file(run.path / f"checkpoints/{name}.scores.safetensors")["probabilities"] for name in names}
+    return {name: 100 * float((each.argmax(axis=1) == truth).mean()) for name, each in scores.items()}
 
 
-def label_rule(data: Path, folder: Path) -> dict[str, Any]:
-    """Add the parts of the `fused` rule one by one, on the scores that the `defaults` run had before self-training."""
-    recorded("defaults", CASES["defaults"], data, folder.parent)
-    run = Run(folder.parent / "defaults/run")
-    teacher, student = (
-        load_file(run.path / f"checkpoints/{name}.scores.safetensors") for name in ("teacher", "finetune")
-    )
-    truth = torch.tensor([run.report["classes"].index(label) for _, label in given(data).target])
-    alone, opinion, trust = teacher["probabilities"], student["probabilities"], run.report["teacher"]["trust"]
-    near = fusion.among_neighbours(alone, teacher["embeddings"])
-    rules = {
-        "match_or_conf": match_or_conf(opinion, alone, cpu().selftrain.gamma),
-        "teacher": fusion.most_confident(alone, 0.6),
-        "times_student": fusion.most_confident(F.normalize(alone * opinion.sqrt(), p=1), 0.6),
-        "offsets": fusion.most_confident(fusion.fuse(opinion, alone, trust, None), 0.6),
-        "neighbours": fusion.most_confident(fusion.fuse(opinion, near, trust, None), 0.6),
-    }
-    return {
-        name: {
-            "selected": 100 * selected.float().mean().item(),
-            "right_among_selected": 100 * (classes == truth)[selected].float().mean().item(),
-            "right_among_all": 100 * (classes == truth).float().mean().item(),
-        }
-        for name, (classes, selected, _) in rules.items()
-    }
+def table_rows(row: str, results: list[dict[str, Any]]) -> dict[str, list[float | None]]:
+    rows = {f"{row}: {key}": [result.get(key) for result in results] for key in ("all", "test", "target", "minutes")}
+    for group, title in (("by_model", "all"), ("on_target", "target")):
+        for name in results[0].get(group, {}):
+            rows[f"{row}: {title}, {name}"] = [result[group].get(name) for result in results]
+    return {title: cells for title, cells in rows.items() if any(cells)}
 
 
-CASES = {
-    name: lambda data, folder, vary=vary: measure(vary(given(data), folder), folder) for name, vary in VARIANTS.items()
-} | {"label-rule": label_rule}
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("rows", nargs="*", default=["quick", "seed-0", "seed-1", "paper-rule"], help=", ".join(ROWS))
+    parser.add_argument("--tasks", nargs="+", default=TASKS)
+    parser.add_argument("--fast", action="store_true", help="export only FP32, and predict with `--fast` in bf16")
+    parser.add_argument("--out", type=Path, default=Path("runs/accuracy"), help="finished runs in it are not repeated")
+    arguments = parser.parse_args()
+    print(f"| Top-1 | {' | '.join(arguments.tasks)} | Mean |\n|{'---|' * (len(arguments.tasks) + 2)}")
+    for row in arguments.rows:
+        results = [
+            recorded(f"{row}/{task}", partial(measure, row, arguments.fast), arguments.data / task, arguments.out)
+            for task in arguments.tasks
+        ]
+        for title, cells in table_rows(row, results).items():
+            cells.append(mean(cell for cell in cells if cell is not None))
+            print(f"| {title} | {' | '.join('' if cell is None else f'{cell:.1f}' for cell in cells)} |", flush=True)
+
 
 if __name__ == "__main__":
-    run_cases(__doc__, CASES, Path("runs/accuracy"))
+    main()

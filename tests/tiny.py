@@ -26,6 +26,42 @@ def _write(folder, config, seed, **rest):
     return f"local-dir:{folder}"
 
 
+def write_xclip(folder, clip):
+    """The weights of a `write_clip`, under X-CLIP's key names and with one of its cross-frame parts."""
+    weights = {
+        "vision_model.embeddings.class_embedding": clip["visual.class_embedding"],
+        "vision_model.embeddings.patch_embedding.weight": clip["visual.conv1.weight"],
+        "vision_model.embeddings.position_embedding.weight": clip["visual.positional_embedding"],
+        "vision_model.encoder.layers.0.message_attn.q_proj.weight": torch.ones(32, 32),
+        "visual_projection.weight": clip["visual.proj"].T,
+        "text_model.embeddings.token_embedding.weight": clip["token_embedding.weight"],
+        "text_model.embeddings.position_embedding.weight": clip["positional_embedding"],
+        "text_projection.weight": clip["text_projection"].T,
+        "logit_scale": clip["logit_scale"],
+    }
+    layers = {
+        "vision_model.pre_layernorm": "visual.ln_pre",
+        "vision_model.post_layernorm": "visual.ln_post",
+        "text_model.final_layer_norm": "ln_final",
+    }
+    parts = {"layer_norm1": "ln_1", "layer_norm2": "ln_2", "self_attn.out_proj": "attn.out_proj"}
+    parts |= {"mlp.fc1": "mlp.c_fc", "mlp.fc2": "mlp.c_proj"}
+    for tower, prefix, depth in (("vision_model", "visual.", 6), ("text_model", "", 1)):
+        for number in range(depth):
+            theirs, ours = f"{tower}.encoder.layers.{number}", f"{prefix}transformer.resblocks.{number}"
+            layers |= {f"{theirs}.{key}": f"{ours}.{name}" for key, name in parts.items()}
+            for kind in ("weight", "bias"):
+                thirds = zip("qkv", clip[f"{ours}.attn.in_proj_{kind}"].chunk(3), strict=True)
+                weights |= {f"{theirs}.self_attn.{letter}_proj.{kind}": third for letter, third in thirds}
+    weights |= {f"{key}.{kind}": clip[f"{name}.{kind}"] for key, name in layers.items() for kind in ("weight", "bias")}
+    save_file({key: tensor.contiguous().clone() for key, tensor in weights.items()}, folder / "model.safetensors")
+    vision = {"image_size": 64, "patch_size": 16, "num_hidden_layers": 6, "hidden_size": 32, "num_attention_heads": 2}
+    text = {"num_hidden_layers": 1, "hidden_size": 16, "num_attention_heads": 2}
+    config = {"model_type": "xclip", "projection_dim": 24, "vision_config": vision, "text_config": text}
+    (folder / "config.json").write_text(json.dumps(config))
+    return f"local-dir:{folder}"
+
+
 def umt_checkpoint(layout, width=32, depth=6, embed=24):
     """Random tensors under the key names of UMT's `pretraining` or `finetuned` files."""
     shapes = {"patch_embed.proj.weight": (width, 3, 1, 16, 16), "patch_embed.proj.bias": (width,)}

@@ -7,8 +7,11 @@ import sys
 
 import pytest
 import torch
+import yaml
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from unite_sdk import Adapter, Predictor, Run
+from unite_sdk.errors import UniteError
 from unite_sdk.methods.unite import presets
 from unite_sdk.runs import claim
 from unite_sdk.training import checkpoints
@@ -43,13 +46,43 @@ def test_the_run_is_logged_and_reported(finished_run):
     assert stages == ["distill"] * 4 + ["finetune"] * 40 + ["selftrain"] * 8
     assert len(EventAccumulator(str(finished_run / "tensorboard/finetune")).Reload().Scalars("finetune/loss")) == 40
     accuracy = json.loads((finished_run / "report.json").read_text())["accuracy"]
-    assert list(accuracy) == ["zero_shot", "finetuned", "adapted"]
+    assert list(accuracy) == ["zero_shot", "quick", "finetuned", "adapted"]
     assert accuracy["adapted"] == 100
     messages = (finished_run.parent / "stderr").read_text()
     assert "Preset cpu on" in messages
     assert "Expect about" in messages
     assert "\x1b" not in messages
     assert "Warning" not in messages
+
+
+def test_quick_exports_the_model_that_a_full_run_starts_from(finished_run, adapt_arguments, domains, unite, tmp_path):
+    assert unite(*adapt_arguments, "--quick", "--out", tmp_path / "quick", "--eval", domains / "test")[0] == 0
+    report = Run(tmp_path / "quick").report
+    assert (report["kept"], read_metrics(tmp_path / "quick")) == ("quick", [])
+    assert report["accuracy"] | {"zero_shot": 0} == {"zero_shot": 0, "quick": 100, "finetuned": None, "adapted": 100}
+
+    run = shutil.copytree(finished_run, tmp_path / "full")
+    assert "It has averaged, finetune, quick, selftrain-4." in unite("export", run, "--candidate", "../model")[2]
+    exported = unite("export", run, "--candidate", "quick", "--precision", "fp32")
+    assert exported[:2] == (0, f"{run}/model-quick/model.onnx\n")
+    models = tmp_path / "quick", run / "model-quick", run
+    quick, candidate, kept = (Predictor(model).predict(domains / "test")[0].probabilities for model in models)
+    assert candidate == pytest.approx(quick, rel=1e-3)
+    assert kept != pytest.approx(quick, rel=1e-3)
+
+
+def test_an_unfinished_run_of_version_0_3_resumes_as_it_began(adapt_arguments, unite, tmp_path, monkeypatch):
+    def stop(*_):
+        raise UniteError("Stopped.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Adapter, "_select", stop)
+        unite(*adapt_arguments, "--out", tmp_path, "--set", "student.trend=false", "--stages", "finetune")
+    stored = yaml.safe_load((tmp_path / "config.yaml").read_text())
+    del stored["student"]["trend"], stored["student"]["matrix_rate"]
+    (tmp_path / "config.yaml").write_text(yaml.safe_dump(stored))
+    assert unite(*adapt_arguments[:5], "--out", tmp_path, "--config", tmp_path / "config.yaml")[0] == 0
+    assert not Predictor(tmp_path).manifest.architecture["trend"]
 
 
 def with_target(arguments, target):
@@ -106,6 +139,8 @@ def test_target_names_and_bad_files_do_not_reach_the_model(finished_run, adapt_a
         (["--target", "more"], 2, "only once"),
         (["--preset", "paper"], 2, "--student-weights"),
         (["--stages", "pretrain"], 2, "'distill', 'finetune' or 'selftrain'"),
+        (["--quick", "--stages", "finetune"], 2, "none of the stages"),
+        (["--quick", "--set", "student.trend=false"], 2, "turn off"),
         (["--device", "cuda:9"], 1, "There is no cuda:9"),
         (["--out", os.devnull + "/run"], 1, "Choose another place"),
     ],
@@ -141,7 +176,7 @@ def test_a_failed_write_is_explained_and_leaves_no_half_file(adapt_arguments, fi
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert status == 1
     assert "Free some space" in messages
-    assert [path.name for path in (tmp_path / "checkpoints").iterdir()] == ["descriptions.json"]
+    assert [path.name for path in (tmp_path / "checkpoints").iterdir()] == []
 
 
 def test_running_out_of_gpu_memory_names_the_setting(adapt_arguments, unite, tmp_path, monkeypatch):

@@ -94,7 +94,7 @@ def test_an_unreadable_evaluation_set_is_refused_before_any_work(adapt_arguments
 
 
 def test_deleted_scores_come_back_from_their_own_weights(make_job):
-    job = make_job({"stages": ["selftrain"]})
+    job = make_job({"stages": ["selftrain"], "student.trend": False})
     SelfTrain(job).before_step(0)
     scores = job.scorer.student("initial").probabilities.clone()
     job.checkpoints.path("initial.scores").unlink()

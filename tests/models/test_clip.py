@@ -7,11 +7,13 @@ import torch
 import torch.nn.functional as F
 from torchvision.transforms.v2.functional import normalize
 
+import tiny
 from unite_sdk.errors import UniteError
 from unite_sdk.methods.unite.presets import cpu
-from unite_sdk.methods.unite.prompts import class_prompts
+from unite_sdk.methods.unite.prompts import ORDINARY, class_prompts
 from unite_sdk.models.clip import Clip, clip_architecture
 from unite_sdk.models.families.clip import ClipStudent
+from unite_sdk.models.masks import movement, sample_tubes
 from unite_sdk.models.motion import trend_maps
 from unite_sdk.models.teacher import VitTeacher, ZeroShot
 from unite_sdk.models.vit import cut_patches, normalise_exposure
@@ -109,10 +111,41 @@ def test_playing_backwards_negates_the_trends_but_not_the_amount_of_change(clips
 def test_names_become_words_unless_the_user_gives_prompts():
     config = cpu().model_copy(update={"prompts": {"a01": ["one", "two"]}})
     assert class_prompts(config, ["GolfSwing", "kick_ball", "A01"]) == (
-        ("A video of a person golf swing.",),
-        ("A video of a person kick ball.",),
+        ("A video of a person golf swing.", "golf swing"),
+        ("A video of a person kick ball.", "kick ball"),
         ("one", "two"),
     )
+
+
+@pytest.mark.parametrize("name", ["not_fighting", "NonViolence", "nonfight", "Normal", "other", "no-helmet", "none"])
+def test_a_name_that_describes_nothing_stands_for_everyday_scenes(name):
+    assert class_prompts(cpu(), [name, "nodding", "note_taking", "normalising"])[0] == ORDINARY
+    assert ORDINARY not in class_prompts(cpu(), [name, "nodding", "note_taking", "normalising"])[1:]
+
+
+def test_playing_backwards_negates_the_trend_and_keeps_the_mean_and_the_bend(clip, clips):
+    student = student_of(clip, trend=True)
+    forwards, backwards = (student.features(each).unflatten(1, (3, -1)) for each in (clips, clips.flip(1)))
+    torch.testing.assert_close(backwards, forwards * torch.tensor([1, -1, 1])[:, None])
+    assert forwards[:, 1].norm() > 1e-3
+
+
+def test_tubes_hide_the_same_patches_in_every_frame_and_keep_what_moves():
+    clips = torch.zeros(200, 4, 3, 64, 64)
+    clips[:, 1, :, :16, 16:32] = 1
+    draws = torch.rand(200, 4, 16, generator=torch.Generator().manual_seed(0))
+    visible = sample_tubes(movement(clips, 4), draws, mask_ratio=0.75)
+    assert (visible == visible[:, :1]).all()
+    assert (visible[:, 0] == 1).any(dim=1).float().mean() > 0.95
+
+
+def test_xclip_gives_what_its_weights_give_with_imagenets_colours(reference, clips, tmp_path):
+    xclip = Clip(tiny.write_xclip(tmp_path, reference.state_dict()), torch.device("cpu"))
+    images = normalize(clips.flatten(0, 1), (0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+    embeddings, _ = teacher_of(xclip).embed(clips)
+    torch.testing.assert_close(embeddings.flatten(0, 1), reference.encode_image(images, normalize=True))
+    text = reference.encode_text(open_clip.tokenize([group[0] for group in PROMPTS]), normalize=True)
+    torch.testing.assert_close(xclip.embed_prompts(PROMPTS), text)
 
 
 def test_missing_weights_are_an_error_not_a_random_teacher(tiny_clip, tmp_path):

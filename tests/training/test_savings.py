@@ -15,11 +15,11 @@ def gradient(stage, samples=range(8)):
     stage.student.zero_grad()
     device = stage.student.head.weight.device
     stage.losses(**{name: batch.to(device) for name, batch in stage.load(samples).items()})["loss"].backward()
-    return stage.student.encoder.patch_embed.weight.grad.clone()
+    return stage.student.encoder.blocks[0].fc1.bias.grad.clone()
 
 
 def test_drop_path_drops_a_clips_branches_and_scales_the_others(make_job):
-    encoder = make_job({"student.drop_path": 0.5}).networks.student.encoder
+    encoder = make_job({"student.drop_path": 0.5, "student.trend": False}).networks.student.encoder
     clips, draws = torch.rand(3, 4, 3, 32, 32), torch.ones(3, 6, 2)
     draws[1, -1] = 0.4
     *_, before, after = encoder.layers(clips, path_draws=draws)

@@ -17,9 +17,12 @@ def export(
     device: options.Device = "auto",
     boxes: options.Boxes = None,
     slim: Annotated[bool, Option("--slim", help="Write a model folder with one precision and nothing else.")] = False,
+    candidate: Annotated[str | None, Option(help="Export this of the report's candidates, not the kept one.")] = None,
 ) -> None:
     """Export and check a graph, engine or Triton repository."""
     from unite_sdk import Run
 
-    made = Run(model).export(format, out, videos, device, precision=precision, backend=backend, boxes=boxes, slim=slim)
+    made = Run(model).export(
+        format, out, videos, device, precision=precision, backend=backend, boxes=boxes, slim=slim, candidate=candidate
+    )
     print_line(str(made))

@@ -76,7 +76,12 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 def print_run(run: "Run") -> None:
     report = run.report
     if "accuracy" in report:
-        titles = {"zero_shot": "CLIP teacher", "finetuned": "before self-training", "source_only": "source only"}
+        titles = {
+            "zero_shot": "CLIP teacher",
+            "quick": "frozen, with a fitted head",
+            "finetuned": "before self-training",
+            "source_only": "source only",
+        }
         scores = [
             (titles.get(name, name), f"{top1:.1f}%") for name, top1 in report["accuracy"].items() if top1 is not None
         ]

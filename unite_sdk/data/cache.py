@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from unite_sdk.common.files import cache_folder, replacing, write_text
+from unite_sdk.common.files import cache_folder, replacing
 from unite_sdk.common.progress import say, track
 from unite_sdk.data.entries import SUFFIX, cache_entries
 from unite_sdk.errors import VideoError
@@ -125,14 +125,24 @@ class FrameCache:
 
     def remembered(self, video: Video, recipe: tuple[object, ...], compute: Callable[[], Any]) -> Any:
         """A small JSON result that is slow to get from a video. It is evicted and cleared as frames are."""
-        entry = self._entry(video, recipe)
-        with suppress(OSError, ValueError):
-            return json.loads(entry.read_bytes())
+        with suppress(ValueError):
+            return json.loads(self.recall(video, recipe) or b"")
         content = json.dumps(compute())
-        if self._make_room(len(content)):
-            with suppress(FileNotFoundError):  # another run may evict the scratch file
-                write_text(entry, content)
+        self.remember(video, recipe, content.encode())
         return json.loads(content)
+
+    def recall(self, video: Video, recipe: tuple[object, ...]) -> bytes | None:
+        """What `remember` was given, if it is still there and whole."""
+        with suppress(OSError, VideoError, zlib.error):
+            return zlib.decompress(self._entry(video, recipe).read_bytes())
+        return None
+
+    def remember(self, video: Video, recipe: tuple[object, ...], content: bytes) -> None:
+        stored = zlib.compress(content, level=0)  # for its checksum
+        if self._make_room(len(stored)):
+            # The video may be gone by now, and another run may evict the scratch file.
+            with suppress(FileNotFoundError, VideoError), replacing(self._entry(video, recipe), False) as scratch:
+                scratch.write_bytes(stored)
 
     def _recipe(self, video: Video) -> tuple[object, ...]:
         """All that shapes an entry, apart from the video."""

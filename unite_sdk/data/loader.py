@@ -1,7 +1,7 @@
 """Assemble batches on the host: choose frames, cut and resize the crop, and make each clip's random draws."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
@@ -15,12 +15,23 @@ from unite_sdk.data.order import BalancedOrder, Order, generator
 from unite_sdk.data.randaugment import draw_operations
 from unite_sdk.data.settings import CLEAN, Augmentation
 from unite_sdk.training import distributed
+from unite_sdk.video.pixels import Pixels, resize_arrays
 from unite_sdk.video.sampling import clip_positions, random_positions
+from unite_sdk.video.views import Sampling, Views, diverse_order
 from unite_sdk.video.workers import map_ahead
 
-_SCORING_BATCH = {"cpu": 8, "cuda": 16}
+_SCORING_BATCH = {"cpu": 8, "cuda": 32}  # views
 
 cv2.setNumThreads(1)  # batches are loaded side by side
+
+
+@dataclass(frozen=True)
+class Scored:
+    """The views that a sweep looks at: the `count` most different of those that `predict` averages."""
+
+    clips: int = 1
+    crops: int = 1
+    count: int = 1
 
 
 @dataclass(frozen=True)
@@ -33,6 +44,7 @@ class Loader:
     """The shapes of each clip's uniform numbers for the network, by their field in a `Batch`."""
     device: torch.device
     seed: int
+    scored: Scored = field(default_factory=Scored)
 
     def subset(self, indices: Sequence[int] | np.ndarray) -> "Loader":
         return replace(self, videos=[self.videos[index] for index in indices])
@@ -41,14 +53,26 @@ class Loader:
         """The middle frame of each segment, centre-cropped."""
         return self.load(indices, CLEAN, [generator(self.seed, "clean", index) for index in indices], size)
 
-    def sweep(self, title: str, size: int | None = None) -> Iterator[Batch]:
-        """The clean view of each video in this process's part, in order, on the device."""
+    def views(self, index: int, size: int | None = None) -> Pixels:
+        """`[V, T, S, S, 3]`, cut as `predict` cuts them."""
+        video = self.videos[index]
+        sampling = Sampling(self.frames, size or self.size, self.scored.clips, self.scored.crops)
+        order = diverse_order(sampling)[: self.scored.count]
+        positions = clip_positions(video.count, self.frames, sampling.clips)[[clip for clip, _ in order]]
+        frames = self.cache.read(video, positions.flatten())
+        if min(frames.shape[1:3]) != sampling.size:
+            frames = resize_arrays(frames, sampling.size)
+        clips = frames.reshape(*positions.shape, *frames.shape[1:])
+        return Views(clips, sampling).cut([(number, crop) for number, (_, crop) in enumerate(order)])
+
+    def sweep(self, title: str, size: int | None = None) -> Iterator[torch.Tensor]:
+        """The views of each video in this process's part, in order, on the device: uint8 `[B, V, T, S, S, 3]`."""
         mine = distributed.shard(range(len(self.videos)))
-        each = _SCORING_BATCH[self.device.type]
+        each = -(-_SCORING_BATCH[self.device.type] // self.scored.count)
         parts = [mine[start : start + each] for start in range(0, len(mine), each)]
-        batches = map_ahead(lambda part: self.clean(part, size), parts)
+        batches = map_ahead(lambda part: self._tensor(np.stack([self.views(index, size) for index in part])), parts)
         for batch in track(batches, title, len(mine), each=each):
-            yield batch.to(self.device)
+            yield batch.to(self.device, non_blocking=True)
 
     def load(
         self,

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from unite_sdk.common.files import write_text
+from unite_sdk.common.progress import say
 from unite_sdk.datasets.boxes import VideoBoxes
 from unite_sdk.errors import UniteError
 from unite_sdk.export.checks import spread_over_classes
@@ -19,6 +20,7 @@ from unite_sdk.video.identity import Video
 
 _YARDSTICKS = {
     "finetuned": "before self-training",
+    "quick": "with no training but the head's",
     "zero_shot": "for the CLIP teacher alone",
     "source_only": "without adapting",
 }
@@ -31,11 +33,17 @@ def export_model(
     device: torch.device,
     source: Sequence[Video] = (),
     boxes: VideoBoxes | None = None,
+    quick: bool = False,
 ) -> str | None:
     """Returns what went wrong, if anything did. The training is done, so the run must still get its report."""
     torch.cuda.empty_cache()  # ONNX Runtime needs the memory that training left reserved
     try:
-        GraphExporter(model, spread_over_classes(target, predicted), str(device), True, boxes, source).export_defaults()
+        exporter = GraphExporter(model, spread_over_classes(target, predicted), str(device), True, boxes, source)
+        if quick:
+            exporter.export("fp32")
+            say(f"`unite export {model.path.parent}` adds the faster precisions, and calibrates `--fast`.")
+        else:
+            exporter.export_defaults()
     except OSError:
         raise  # a report needs the disk too, and repeating the command resumes
     except Exception as error:

@@ -59,11 +59,13 @@ class Run:
         backend: str = "onnx",
         boxes: StrPath | None = None,
         slim: bool = False,
+        candidate: str | None = None,
     ) -> Path:
         """Export into the model's folder or a new one, and return the graph, the engine or the Triton repository.
 
         Exports are checked on `videos`, by default the run's target. `backend` is what Triton is to run.
         With `slim`, it writes and returns a model folder that holds one precision.
+        A `candidate` that the run did not keep first gets a model folder of its own, `model-NAME`.
         """
         for name, value, choices in (
             ("format", format, ("onnx", "tensorrt", "triton")),
@@ -77,7 +79,13 @@ class Run:
         from unite_sdk.export import formats  # the libraries of export, once the arguments are known to be good
 
         model = ModelFolder.open(self.path)
-        default = self.path / "slim" if slim else self.path / "triton" if format == "triton" else model.path
+        if candidate:
+            from unite_sdk.export.candidates import open_candidate
+
+            model = open_candidate(model, candidate)
+        suffix = f"-{candidate}" if candidate else ""
+        folder = "slim" if slim else "triton" if format == "triton" else None
+        default = self.path / f"{folder}{suffix}" if folder else model.path
         destination = Path(out).expanduser() if out else default
         inputs = read_inputs(model.path.absolute().parent)
         if not videos and inputs.get("target") and Path(inputs["target"]).exists():

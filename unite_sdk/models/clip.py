@@ -17,7 +17,9 @@ from unite_sdk.models.xclip import load_xclip, xclip_config
 Prompts = tuple[tuple[str, ...], ...]
 """Each class's sentences."""
 
-_OFFLINE = "With no network, copy the model's .json and .safetensors files to a folder and `--set teacher=local-dir:FOLDER`."
+_OFFLINE = (
+    "With no network, copy the model's .json and .safetensors files to a folder and `--set teacher=local-dir:FOLDER`."
+)
 _PLAIN_VIT_KEYS = {"image_size", "layers", "width", "patch_size", "head_width", "mlp_ratio"}
 
 
@@ -40,6 +42,7 @@ def plain_vit(name: str) -> Architecture | None:
         return None
     return Architecture(
         form="clip",
+        attention="frame",
         width=vision["width"],
         depth=vision["layers"],
         heads=vision["width"] // vision.get("head_width", 64),
@@ -69,6 +72,18 @@ class Clip:
             self._tokenise = open_clip.tokenize if is_xclip else open_clip.get_tokenizer(name)
         self._model = model.eval()
         self.visual = self._model.visual.to(device)
+        self._siblings = {name: self}
+
+    @property
+    def projection(self) -> Tensor:
+        """`[E, D]`, from a plain ViT's CLS token to its embedding."""
+        return self.visual.proj.detach().cpu().T
+
+    def sibling(self, name: str) -> "Clip":
+        """This model or another, loaded once."""
+        if name not in self._siblings:
+            self._siblings[name] = Clip(name, torch.device("cpu"))
+        return self._siblings[name]
 
     @torch.no_grad()
     def embed_sentences(self, sentences: Sequence[str]) -> Tensor:

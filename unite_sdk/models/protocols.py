@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from torch import Tensor
+from torch.nn import Parameter
 
 
 class Backbone(Protocol):
@@ -22,6 +23,8 @@ class Backbone(Protocol):
         """The patches' position embeddings, broadcastable to `[B, T, K, D]`."""
 
     def compile_blocks(self) -> None: ...
+
+    def parameters(self) -> Iterator[Parameter]: ...
 
 
 class Teacher(Protocol):

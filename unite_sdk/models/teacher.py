@@ -36,14 +36,9 @@ class VitTeacher(nn.Module):
 
     def forward(self, clips: Tensor, layers: int = 1, cls_only: bool = False) -> tuple[list[Tensor], Tensor]:
         """The last `layers` blocks' tokens, CLS first, and the last block's CLS attention `[B, T, P]`."""
-        clip_axes = clips.shape[:2]
-        frames = clips.flatten(0, 1)[:, None]
-        outputs = list(deque(self.encoder.layers(frames, cls_only=cls_only), maxlen=layers + 1))
-        attention = self.encoder.last_block.cls_attention(outputs[-2])
-        return (
-            [tokens[:, 0].unflatten(0, clip_axes) for tokens in outputs[-layers:]],
-            self._regrid(attention.unflatten(0, clip_axes)[..., None])[..., 0],
-        )
+        outputs = list(deque(self.encoder.layers(clips, cls_only=cls_only), maxlen=layers + 1))
+        attention = self.encoder.last_block.cls_attention(outputs[-2].flatten(0, 1)).unflatten(0, clips.shape[:2])
+        return outputs[-layers:], self._regrid(attention[..., None])[..., 0]
 
     def embed(self, clips: Tensor) -> tuple[Tensor, Tensor]:
         (tokens,), attention = self(clips, cls_only=True)
@@ -83,7 +78,7 @@ class OpenClipTeacher(nn.Module):
             F.interpolate(frames, self.guide.size, mode="area").unflatten(0, clips.shape[:2])
         )
         if self._normalises_exposure:
-            frames = normalise_exposure(frames)
+            frames = normalise_exposure(clips.flatten(3)).view_as(frames)
         embeddings = self.visual((frames - self._mean[:, None, None]) / self._std[:, None, None])
         return F.normalize(embeddings.float(), dim=-1).unflatten(0, clips.shape[:2]), attention
 

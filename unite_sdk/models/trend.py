@@ -12,9 +12,15 @@ from torch import Tensor, nn
 from unite_sdk.models.motion import MOTION_FEATURES, MotionFeatures
 from unite_sdk.models.vit import Architecture
 
-_TERM_WEIGHTS = (1.0, 0.7, 0.5)  # the mean, the trend, and the bend: out and back again
-_MOTION_WEIGHT = 0.5
-_FAINT = 0.02  # a part shorter than this is noise, and is not blown up to unit length
+_TERM_WEIGHTS = (1.0, 0.7, 0.5)
+_MOTION_WEIGHT = 0.3
+_FAINT = 0.05  # a part shorter than this is noise, and is not blown up to unit length
+
+
+def cosine_basis(terms: int, steps: int) -> Tensor:
+    """`[terms, steps]`. The first row takes a series' mean, the second its trend, the third its bend."""
+    times = (torch.arange(steps) + 0.5) * math.pi / steps
+    return (torch.arange(terms)[:, None] * times).cos() / steps
 
 
 class Trend(nn.Module):
@@ -28,8 +34,7 @@ class Trend(nn.Module):
         frames = architecture.frames
         weights = list(_TERM_WEIGHTS[:frames])
         self.widths = [architecture.width] * len(weights)
-        times = (torch.arange(frames) + 0.5) * math.pi / frames
-        self.register_buffer("basis", (torch.arange(len(weights))[:, None] * times).cos() / frames, persistent=False)
+        self.register_buffer("basis", cosine_basis(len(weights), frames), persistent=False)
         self.motion = MotionFeatures() if architecture.motion else None
         if self.motion:
             self.widths.append(MOTION_FEATURES)

@@ -165,8 +165,8 @@ class Block(nn.Module):
         """How much a single frame's CLS token attends to each patch, averaged over heads: `[B, P]`."""
         normed, width = self.norm1(tokens), tokens.shape[-1]
         (query_weight, key_weight, _), query_bias = self.qkv.weight.chunk(3), self.qkv.bias[:width]
-        query = split_heads(F.linear(normed[:, 0, :1], query_weight, query_bias), self.heads)
-        key = split_heads(F.linear(normed[:, 0], key_weight), self.heads)  # softmax cancels a key bias
+        query = split_heads(F.linear(normed[:, :1], query_weight, query_bias), self.heads)
+        key = split_heads(F.linear(normed, key_weight), self.heads)  # softmax cancels a key bias
         scores = query @ key.transpose(2, 3) / query.shape[-1] ** 0.5
         return scores.float().softmax(dim=-1).mean(dim=1)[:, 0, 1:]
 

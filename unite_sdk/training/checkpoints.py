@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import torch
 from torch import nn
 
 from unite_sdk.training import distributed
@@ -41,8 +42,17 @@ class Checkpoints:
             self.save(name)
         progress.unlink(missing_ok=True)
 
-    def discard_except(self, name: str) -> None:
+    def average(self, name: str, *others: str) -> None:
+        """Save the mean of the `others` as `name`."""
+
+        def save() -> None:
+            sets = [load_tensors(self.path(other)) for other in others]
+            save_tensors(self.path(name), {key: torch.stack([each[key] for each in sets]).mean(0) for key in sets[0]})
+
+        distributed.from_rank_zero(save)
+
+    def discard(self) -> None:
         """Scores are small and stay."""
         for path in self.folder.glob("*.safetensors"):
-            if path != self.path(name) and ".scores" not in path.suffixes:
+            if ".scores" not in path.suffixes:
                 path.unlink()

@@ -31,7 +31,7 @@ def test_stage_1_loss_is_two_minus_twice_the_cosine():
 
 
 def test_equation_1(make_job):
-    job = make_job({"student.motion": False})
+    job = make_job({"student": {"motion": False, "trend": False}})
     job.networks.student.head.weight.data.zero_()
     job.networks.student.head.bias.data = torch.tensor([0, math.log(3) / 100])  # probabilities 1/4 and 3/4
     stage = Finetune(job)
@@ -69,7 +69,12 @@ def test_equation_6_divides_by_the_whole_batch():
 
 
 def test_equation_6_adds_the_source_loss_to_lambda_times_the_target_loss(make_job):
-    job = make_job({"selftrain": {"rule": "cons", "target_weight": 2, "source_share": 1}, "student.motion": False})
+    job = make_job(
+        {
+            "selftrain": {"rule": "cons", "target_weight": 2, "source_share": 1},
+            "student": {"motion": False, "trend": False},
+        }
+    )
     job.networks.student.head.weight.data.zero_()
     job.networks.student.head.bias.data = torch.tensor([0, math.log(3) / 100])
     stage = SelfTrain(job)

@@ -41,3 +41,15 @@ def test_forgetting_the_source_is_rejected():
 
 def test_without_selection_the_last_model_is_kept():
     assert select({"a": scores(), "b": scores(LABELS * 0)}, False).kept == "b"
+
+
+def test_a_model_that_stopped_predicting_a_class_is_rejected():
+    rare = torch.cat([torch.full((5,), 3), LABELS[5:] % 3])
+    selection = select({"a": scores(rare), "b": scores(rare % 3)}, True)
+    assert (selection.kept, "stopped predicting a class" in selection.reason) == ("a", True)
+
+
+def test_a_swing_in_shares_is_rejected_even_when_later_candidates_agree():
+    even, swung = LABELS % 2, torch.where(torch.arange(200) < 110, 0, LABELS % 2)
+    selection = select({"a": scores(even), "b": scores(swung), "c": scores(swung)}, True)
+    assert (selection.kept, "shares swung" in selection.reason) == ("a", True)

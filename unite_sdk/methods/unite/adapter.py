@@ -1,5 +1,6 @@
 """UNITE from end to end: two sets of videos in, an exported model and a report out."""
 
+import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
@@ -14,6 +15,7 @@ from unite_sdk.common.files import StrPath, write_text
 from unite_sdk.common.progress import duration, say
 from unite_sdk.data.cache import FrameCache
 from unite_sdk.errors import UniteError, UsageError, explained_failures
+from unite_sdk.export.candidates import store_candidate
 from unite_sdk.export.folder import save_model
 from unite_sdk.methods.finish import export_model, finish
 from unite_sdk.methods.run import Run
@@ -28,10 +30,11 @@ from unite_sdk.methods.unite.report.record import Record
 from unite_sdk.methods.unite.stages.distill import Distill
 from unite_sdk.methods.unite.stages.finetune import Finetune
 from unite_sdk.methods.unite.stages.job import Job
+from unite_sdk.methods.unite.stages.rejection import expected_shares
 from unite_sdk.methods.unite.stages.selection import Selection, select
-from unite_sdk.methods.unite.stages.selftrain import SelfTrain, expected_shares, round_starts
+from unite_sdk.methods.unite.stages.selftrain import SelfTrain, round_starts
 from unite_sdk.runs import claim
-from unite_sdk.runs.inputs import CHECKPOINTS, Places
+from unite_sdk.runs.inputs import CHECKPOINTS, CONFIG, Places, read_inputs
 from unite_sdk.runs.overrides import read_settings
 from unite_sdk.training import distributed
 from unite_sdk.training.device import can_compile, device_name, torch_device, training_precision
@@ -56,6 +59,7 @@ class Adapter:
         out: StrPath = "runs/adapt",
         *,
         preset: str = "auto",
+        quick: bool = False,
         eval: StrPath | None = None,
         classes: StrPath | None = None,
         stages: str | Sequence[str] | None = None,
@@ -79,11 +83,15 @@ class Adapter:
             raise UsageError("`--gpus N` takes the first N GPUs. Choose which those are with CUDA_VISIBLE_DEVICES.")
         if gpus > 1 and device != "cpu":
             torch_device(f"cuda:{gpus - 1}")
+        if quick and stages:
+            raise UsageError("`--quick` runs none of the stages. Leave out `--quick` or `--stages`.")
+        stages = () if quick else stages
         weights = student_weights and str(student_weights)
         named = {"stages": stages, "seed": seed, "student.weights": weights, "footage.background": background}
         self.config: Config = resolve_config(
             preset,
             self.device.type == "cuda",
+            _implied_by_earlier_run(self.out),
             read_settings(Path(config)) if config else {},
             settings or {},
             {key: value for key, value in named.items() if value is not None},
@@ -124,7 +132,7 @@ class Adapter:
 
     def _read(self, listing: Listing) -> Dataset:
         config = self.config
-        smallest = min(getattr(config, stage).batch for stage in config.stages)
+        smallest = min(getattr(config, stage).batch for stage in config.stages) if config.stages else math.inf
         if smallest < (world_size := distributed.world_size()):
             raise UsageError(f"A batch of {smallest} cannot be shared by {world_size} processes. Raise STAGE.batch.")
         if not all(distributed.all_gather([self.out.is_dir()])):
@@ -152,7 +160,6 @@ class Adapter:
             f"{len(data.source)} source and {len(data.target)} target videos, {len(data.classes)} classes. "
             f"Expect about {duration(seconds)}.\n"
             f"The model will see {student.frames} frames at {student.size} px, for {cost / 1e9:,.0f} GFLOP a video."
-            + (" For a Jetson, `--preset edge` needs a fifth of that." if config.preset == "base" else "")
         )
         job = Job.prepare(config, data, device, self.out / CHECKPOINTS)
         if config.compile or (config.compile is None and can_compile(device) and seconds > _WORTH_COMPILING_SECONDS):
@@ -161,20 +168,37 @@ class Adapter:
 
     def _select(self, job: Job) -> Selection:
         config = self.config
-        rounds = round_starts(config, len(job.domains.target.videos)) if "selftrain" in config.stages else {}
-        candidates = [*rounds.values(), config.stages[-1]]
+        candidates = ["quick"] if config.student.trend else []
+        if "selftrain" in config.stages:
+            candidates += round_starts(config, len(job.domains.target.videos)).values()
+        if "selftrain" in config.stages and config.selftrain.average and config.student.trend:
+            job.checkpoints.average("averaged", "quick", "selftrain")
+            candidates.append("averaged")
+        else:
+            candidates += config.stages[-1:]
         selection = select({name: job.scorer.student(name) for name in candidates}, config.select_model)
         say(f"Keeping the model from {selection.kept}: {selection.reason}.")
         return selection
 
     def _finish(self, job: Job, selection: Selection, labelled: LabelledCheck | None) -> None:
         kept = selection.kept
-        model = save_model(self.out / "model", job.manifest(kept), job.scorer.student_at(kept).state_dict())
+        weights = job.scorer.student_at(kept).state_dict()
+        model = save_model(self.out / "model", job.manifest(kept), weights)
+        for name in (candidate.name for candidate in selection.candidates):
+            store_candidate(self.out, name, job.manifest(name), job.scorer.student_at(name).state_dict(), weights)
+        del weights
         predicted = job.scorer.student(kept).probabilities.argmax(dim=1).tolist()
         target, source = ([cached.video for cached in videos] for videos in (job.data.target, job.data.source))
-        error = export_model(model, target, predicted, job.domains.target.device, source)
+        error = export_model(model, target, predicted, job.domains.target.device, source, quick=not self.config.stages)
         accuracy = labelled.measure(job, kept, model) if labelled else {}
         record = Record.gather(self.out, job, selection, accuracy, error)
         write_text(self.out / "report.html", record.page(self.out.resolve().name))
         finish(self.out, record.facts)
-        job.checkpoints.discard_except("finetune")
+        job.checkpoints.discard()
+
+
+def _implied_by_earlier_run(out: Path) -> dict[str, Any]:
+    """A run that version 0.3 began has checkpoints of the student that was then the only kind."""
+    if not (read_inputs(out) and claim.has_work(out)) or "trend" in read_settings(out / CONFIG).get("student", {}):
+        return {}
+    return {"student.trend": False, "student.matrix_rate": 1}

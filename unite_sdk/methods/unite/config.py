@@ -2,9 +2,10 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt, field_validator
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from unite_sdk.data.settings import Augmentation, CacheSettings
+from unite_sdk.errors import UsageError
 from unite_sdk.runs.schedule import CosineSchedule
 from unite_sdk.runs.settings import Precision, Rate, Settings, Share
 
@@ -17,17 +18,23 @@ PaperRule = Literal["match_or_conf", "cons", "cons_or_conf", "cons_and_conf", "m
 class StudentSettings(Settings):
     form: Literal["clip", "umt"] = "clip"
     weights: str | None = None
-    """An open_clip name for `clip`, by default the teacher's; a checkpoint's path or URL for `umt`."""
+    """A name like `teacher` for `clip`, by default the teacher's; a checkpoint's path or URL for `umt`."""
     frames: int = Field(default=8, ge=2)
     size: int = Field(default=224, ge=32, multiple_of=16)
     drop_path: Rate = 0.1
     normalise_exposure: bool = True
     motion: bool = True
+    trend: bool = True
+    """Read how the frames change, with a head that is fitted before training. Otherwise, average them."""
+    matrix_rate: Share = 0
+    """The encoder's matrices learn at this share of the learning rate. At 0, only its norms and biases do."""
 
 
 class ViewSettings(Settings):
     clips: PositiveInt = 4
     crops: PositiveInt = 3
+    scored: PositiveInt = 3
+    """How many of them the head, the pseudo-labels, the choice of model and the thresholds rest on."""
 
 
 class FootageSettings(Settings):
@@ -64,20 +71,27 @@ class SelfTrainSettings(StageSettings):
     target_weight: float = Field(default=1, ge=0)
     mask_ratio: Rate = 0.8
     guided_masks: bool = True
-    rounds: PositiveInt = 5
+    rounds: PositiveInt = 1
+    flow: bool = True
+    """Give optical flow a say in the `fused` rule."""
+    average: bool = True
+    """End halfway between the trained weights and the fitted, frozen model's."""
     class_shares: dict[str, Annotated[float, Field(ge=0)]] | None = None
 
 
 class Config(Settings):
     preset: str
     seed: int = Field(default=0, ge=0)
-    stages: tuple[StageName, ...] = Field(default=STAGES, min_length=1)
+    stages: tuple[StageName, ...] = STAGES
+    """None of them, for `--quick`."""
     teacher: str
     prompt: str = PAPER_PROMPT
     prompts: dict[str, str | Annotated[list[str], Field(min_length=1)]] = Field(default_factory=dict)
     """Whole sentences for some classes, used instead of `prompt`."""
     describe_classes: bool = True
-    """Where the names tell CLIP little, add words found from the source's videos."""
+    """Add each bare name to its sentence, and describe a class such as `normal` as everyday scenes."""
+    head_videos: PositiveInt = 20_000
+    """The most source videos that the head is fitted on."""
     balance_classes: bool = True
     select_model: bool = True
     checkpoint_seconds: float = Field(default=120, ge=0)
@@ -96,6 +110,12 @@ class Config(Settings):
     @classmethod
     def _in_order(cls, stages: tuple[StageName, ...]) -> tuple[StageName, ...]:
         return tuple(stage for stage in STAGES if stage in stages)
+
+    @model_validator(mode="after")
+    def _has_a_head(self) -> "Config":
+        if not self.stages and not self.student.trend:
+            raise UsageError("`--quick` fits a head on the frames' trend, which these settings turn off.")
+        return self
 
     @field_validator("prompt")
     @classmethod

@@ -15,30 +15,30 @@ from unite_sdk.training.device import autocast
 # The share of the matrix rate that a whole run reaches: measured on a CPU, assumed on a GPU.
 _EFFICIENCY = {"cpu": 0.75, "cuda": 0.3}
 _FIXED_SECONDS = 60  # loading CLIP and tracing the ONNX graph
-_MEAN_SELECTED = 0.75
-_TRAINED = 3  # a forward and a backward pass, in forward passes
+_SELECTED = 0.8
 
 
 def forward_flops(architecture: Architecture, mask_ratio: float = 0) -> int:
     """For one clip, counting a multiply-add as two."""
-    tokens = architecture.frames * (
-        visible_count(architecture.grid**2, mask_ratio) + FAMILIES[architecture.form].encoder_class.has_cls
-    )
-    per_token = architecture.width * (4 * architecture.width + 2 * architecture.mlp_width + 2 * tokens)
+    per_frame = visible_count(architecture.grid**2, mask_ratio) + FAMILIES[architecture.form].encoder_class.has_cls
+    tokens = architecture.frames * per_frame
+    attended = tokens if architecture.attention == "clip" else per_frame
+    per_token = architecture.width * (4 * architecture.width + 2 * architecture.mlp_width + 2 * attended)
     return 2 * tokens * (architecture.depth * per_token + 3 * architecture.patch**2 * architecture.width)
 
 
 def stage_flops(config: Config, student: Architecture, teacher: Architecture) -> dict[str, float]:
     """For one clip of each stage's batch."""
     full, selftrain = forward_flops(student), config.selftrain
+    passes = 3 if config.student.matrix_rate else 2  # forward, backward, and the matrices' gradients
     guide = student.frames * forward_flops(teacher.model_copy(update={"size": student.size}))
-    masked = _TRAINED * forward_flops(student, selftrain.mask_ratio)
-    masked += guide * (selftrain.guided_masks and selftrain.augmentation != CLEAN)
-    on_target = _MEAN_SELECTED * masked if selftrain.rule == "fused" else masked + full
+    masked = passes * forward_flops(student, selftrain.mask_ratio)
+    masked += guide * (selftrain.guided_masks and selftrain.augmentation != CLEAN and not student.trend)
+    on_target = _SELECTED * masked if selftrain.rule == "fused" else masked + full
     return {
-        "distill": guide + _TRAINED * forward_flops(student, config.distill.mask_ratio),
-        "finetune": _TRAINED * full,
-        "selftrain": _TRAINED * selftrain.source_share * full + on_target,
+        "distill": guide + passes * forward_flops(student, config.distill.mask_ratio),
+        "finetune": passes * full,
+        "selftrain": passes * selftrain.source_share * full + on_target,
     }
 
 
@@ -59,8 +59,9 @@ def estimate_seconds(
     stages = {
         name: plan.total_steps(videos) * plan.batch * per_clip[name] for name, (plan, videos) in schedules.items()
     }
-    stages["selftrain"] += config.selftrain.rounds * targets * full
-    scoring = targets * (full + student.frames * forward_flops(teacher))
+    video = min(config.views.scored, config.views.clips * config.views.crops) * full
+    stages["selftrain"] += (config.selftrain.rounds + 1) * targets * video
+    scoring = (targets + min(sources, config.head_videos)) * video
     calibrating = min(EARLY_EXIT_VIDEOS[device.type], targets) * config.views.clips * config.views.crops
     checking = (3 * CHECK_VIDEOS["fp32"] * CHECK_VIEWS + calibrating) * full
     flops = sum(stages[stage] for stage in config.stages) + scoring + checking

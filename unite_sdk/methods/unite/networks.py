@@ -8,6 +8,7 @@ from unite_sdk.errors import UsageError
 from unite_sdk.methods.unite.config import PAPER_PROMPT, Config
 from unite_sdk.methods.unite.presets import PRESETS
 from unite_sdk.methods.unite.prompts import fill
+from unite_sdk.methods.unite.stages.features import FrozenFeatures
 from unite_sdk.models.clip import Clip, Prompts, clip_architecture, plain_vit
 from unite_sdk.models.decoders import Decoders
 from unite_sdk.models.families import FAMILIES
@@ -18,10 +19,13 @@ from unite_sdk.models.vit import Architecture
 
 def guide_name(config: Config) -> str:
     """The CLIP whose tokens stage 1 matches. If the teacher can only label, it is the student's or the preset's."""
+    weights = config.student.weights or ""
+    is_clip = weights.startswith(("hf-hub:", "local-dir:"))
+    if is_clip and config.student.trend:  # matching another network would move the features under the fitted head
+        return weights
     if plain_vit(config.teacher):
         return config.teacher
-    weights = config.student.weights or ""
-    return weights if weights.startswith(("hf-hub:", "local-dir:")) else PRESETS[config.preset]().teacher
+    return weights if is_clip else PRESETS[config.preset]().teacher
 
 
 def architectures(config: Config) -> tuple[Architecture, Architecture]:
@@ -29,7 +33,10 @@ def architectures(config: Config) -> tuple[Architecture, Architecture]:
     settings = config.student
     guide = clip_architecture(guide_name(config))
     origin = FAMILIES[settings.form].architecture_of(settings.weights or guide_name(config), guide)
-    student = origin.model_copy(update=settings.model_dump(exclude={"weights", "drop_path"}))
+    # Attending across frames costs a CLIP ten points until all its weights have been trained for it.
+    attention = "frame" if settings.trend and settings.form == "clip" else "clip"
+    chosen = settings.model_dump(exclude={"weights", "drop_path", "matrix_rate"})
+    student = origin.model_copy(update=chosen | {"attention": attention})
     if student.size % student.patch or student.size % guide.patch:
         raise UsageError(f"student.size must be a multiple of the patch size, {max(student.patch, guide.patch)}.")
     if config.distill.layers > min(student.depth, guide.depth):
@@ -50,7 +57,9 @@ class Pretrained:
         normalises_exposure &= self.student.normalise_exposure
         guide = VitTeacher(self.guide, self.student, None, normalises_exposure)
         teacher: Teacher = guide
-        if self.teacher is not self.guide:
+        if self.teacher is not self.guide and plain_vit(self.teacher.name):
+            teacher = VitTeacher(self.teacher, self.student, None, normalises_exposure)
+        elif self.teacher is not self.guide:
             teacher = OpenClipTeacher(self.teacher, guide, normalises_exposure)
         return ZeroShot(teacher, self.teacher.embed_prompts(prompts).to(self.teacher.device))
 
@@ -69,15 +78,22 @@ class Networks:
 
         family = FAMILIES[architecture.form]
         layers = config.distill.layers
+        weights = config.student.weights or clip.name
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(config.seed)
-            student, decoders = family.pretrained(
-                config.student.weights or clip.name, architecture, clip, prompts, layers
-            )
+            student, decoders = family.pretrained(weights, architecture, clip, prompts, layers)
             widths = architecture.width, clip_architecture(clip.name).embed_width
             self.decoders = (decoders or Decoders(*widths, layers, family.encoder_class.norm_eps)).to(clip.device)
         self.student = student.to(clip.device)
         self.student.encoder.drop_path = config.student.drop_path
+        for parameter in self.student.encoder.parameters():
+            parameter.requires_grad_(parameter.ndim == 1 or config.student.matrix_rate > 0)
+
+        self.frozen = FrozenFeatures(self.student, clip.device)
+        self.students_prompts = family.prompt_directions(weights, clip, prompts)
+        is_students_twin = architecture.trend and weights == config.teacher and config.selftrain.rule == "fused"
+        self.teachers_projection = pretrained.teacher.projection if is_students_twin else None
+        """Set if the teacher is the frozen student, whose features then give its embeddings for nothing."""
 
     def compile(self) -> None:
         """The two networks that run in every step."""

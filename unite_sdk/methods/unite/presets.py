@@ -12,80 +12,47 @@ from unite_sdk.methods.unite.config import (
     SelfTrainSettings,
     StageSettings,
     StudentSettings,
+    ViewSettings,
 )
 from unite_sdk.runs.overrides import resolve
 
 CLIP_B16 = "hf-hub:timm/vit_base_patch16_clip_224.openai"
-CLIP_B32 = "hf-hub:timm/vit_base_patch32_clip_224.openai"
+X_CLIP = "hf-hub:microsoft/xclip-base-patch32"
 
 _DISTILL_VIEW = Augmentation(crop="multi_scale")
-_SOURCE_VIEW = Augmentation(crop="random", operations=4, magnitude=7, erase=0.25)
-_TARGET_VIEW = Augmentation(crop="random", min_area=0.5, operations=2, magnitude=3)
+_TRAINING_VIEW = Augmentation(crop="random", min_area=0.5, operations=2, magnitude=3)
 
 
 def cpu() -> Config:
-    """A frame has 25 patches here, so half stay visible: the paper's fifth would leave five."""
-    return Config(
-        preset="cpu",
-        teacher=CLIP_B32,
-        student=StudentSettings(frames=4, size=160, drop_path=0),
-        footage=FootageSettings(max_windows=400),
-        cache=CacheSettings(short_side=224),
-        distill=DistillSettings(
-            batch=8,
-            epochs=1,
-            min_steps=10,
-            max_steps=100,
-            lr=1e-5,
-            mask_ratio=0.5,
-            augmentation=_DISTILL_VIEW,
-        ),
-        finetune=StageSettings(
-            batch=8,
-            epochs=3,
-            min_steps=40,
-            max_steps=400,
-            lr=2e-5,
-            head_lr=2e-4,
-            layer_decay=0.75,
-            beta2=0.999,
-            augmentation=_SOURCE_VIEW,
-        ),
-        selftrain=SelfTrainSettings(
-            batch=8,
-            source_share=0.5,
-            epochs=5,
-            min_steps=40,
-            max_steps=600,
-            lr=2e-5,
-            head_lr=2e-4,
-            layer_decay=0.75,
-            mask_ratio=0.5,
-            guided_masks=False,
-            augmentation=_TARGET_VIEW,
-        ),
-    )
+    config = _preset("cpu", StudentSettings(frames=4, drop_path=0), batch=8, max_epoch_steps=60)
+    small = {"footage": FootageSettings(max_windows=400), "cache": CacheSettings(short_side=224), "head_videos": 1000}
+    return config.model_copy(update=small)
 
 
 def edge() -> Config:
-    return _for_gpu("edge", StudentSettings(weights=CLIP_B32), mask_ratio=0.6)
+    return _preset("edge", StudentSettings(drop_path=0), batch=16, max_epoch_steps=1000)
 
 
 def base() -> Config:
-    return _for_gpu("base", StudentSettings(), mask_ratio=0.8)
+    return _preset("base", StudentSettings(weights=CLIP_B16, drop_path=0), batch=16, max_epoch_steps=1000)
 
 
-def _for_gpu(name: str, student: StudentSettings, mask_ratio: float) -> Config:
-    shared = {"batch": 32, "micro_batch": 32, "epochs": 20, "min_steps": 100, "max_steps": 10_000}
-    tuning = shared | {"lr": 2e-5, "head_lr": 2e-4, "layer_decay": 0.75}
+def _preset(name: str, student: StudentSettings, batch: int, max_epoch_steps: int) -> Config:
+    """A frame has as few as 49 patches, so half stay visible: the paper's fifth would leave ten."""
+
+    def schedule(epochs: float, min_steps: int) -> dict[str, Any]:
+        length = {"epochs": epochs, "min_steps": min_steps, "max_steps": round(epochs * max_epoch_steps)}
+        return length | {"batch": batch, "micro_batch": batch, "lr": 3e-4, "head_lr": 1e-4, "weight_decay": 0}
+
+    masked = {"mask_ratio": 0.5}
     return Config.model_validate(
         {
             "preset": name,
-            "teacher": CLIP_B16,
+            "teacher": X_CLIP,
             "student": student,
-            "distill": shared | {"lr": 1e-5, "mask_ratio": mask_ratio, "augmentation": _DISTILL_VIEW},
-            "finetune": tuning | {"beta2": 0.999, "augmentation": _SOURCE_VIEW},
-            "selftrain": tuning | {"mask_ratio": mask_ratio, "augmentation": _TARGET_VIEW},
+            "distill": schedule(0.5, 5) | masked | {"lr": 1e-4, "augmentation": _DISTILL_VIEW},
+            "finetune": schedule(0.5, 5) | {"lr": 1e-4, "beta2": 0.999, "augmentation": _TRAINING_VIEW},
+            "selftrain": schedule(4, 24) | masked | {"source_share": 0.25, "augmentation": _TRAINING_VIEW},
         }
     )
 
@@ -98,7 +65,8 @@ def paper() -> Config:
         describe_classes=False,
         balance_classes=False,
         select_model=False,
-        student=StudentSettings(form="umt", normalise_exposure=False, motion=False),
+        student=StudentSettings(form="umt", normalise_exposure=False, motion=False, trend=False, matrix_rate=1),
+        views=ViewSettings(scored=1),
         footage=FootageSettings(cut=False),
         cache=CacheSettings(frames=600),  # every frame of a 20-second video
         distill=DistillSettings(
@@ -132,7 +100,7 @@ def paper() -> Config:
             warmup=0.2,
             layer_decay=0.75,
             rule="match_or_conf",
-            rounds=1,
+            average=False,
             augmentation=CLEAN,
         ),
     )
@@ -142,7 +110,7 @@ PRESETS: dict[str, Callable[[], Config]] = {"cpu": cpu, "edge": edge, "base": ba
 
 
 def resolve_config(preset: str, has_gpu: bool, *layers: Mapping[str, Any]) -> Config:
-    config = resolve(PRESETS, preset, "base" if has_gpu else "cpu", *layers)
+    config = resolve(PRESETS, preset, "edge" if has_gpu else "cpu", *layers)
     if config.student.form == "umt" and not config.student.weights:
         raise UsageError(
             "The umt student starts from a UMT checkpoint, such as b16_ptk710_f8_res224.pth. "

@@ -1,4 +1,4 @@
-"""OpenAI's CLIP as a video network: a CLS token a frame, and a head that starts from the classes' sentences."""
+"""CLIP as a video network: a CLS token a frame, whose embeddings can be compared with sentences'."""
 
 import re
 from typing import TYPE_CHECKING
@@ -62,18 +62,26 @@ class ClipStudent(Student):
     def pretrained(
         cls, weights: str, architecture: Architecture, guide: "Clip", prompts: "Prompts", layers: int
     ) -> tuple[Student, Decoders | None]:
-        clip = guide if weights == guide.name else type(guide)(weights, torch.device("cpu"))
+        clip = guide.sibling(weights)
         tower = {key: tensor.clone() for key, tensor in tower_weights(clip, architecture).items()}
-        head = {"head.weight": clip.embed_prompts(prompts), "head.bias": torch.zeros(len(prompts))}
-        student = cls(architecture, len(prompts)).start_from(tower | head)
+        projection = tower.pop("proj.weight")
+        if not architecture.trend:
+            head = {"head.weight": clip.embed_prompts(prompts), "head.bias": torch.zeros(len(prompts))}
+            tower |= head | {"proj.weight": projection}
+        student = cls(architecture, len(prompts)).start_from(tower)
         if clip is not guide:
             return student, None
         # The student is the guide so far, so the guide's own projection maps between them.
         maps = {key: tower[key] for key in ("norm.weight", "norm.bias")}
         for index in range(layers):
-            maps[f"heads.{index}.weight"] = tower["proj.weight"]
+            maps[f"heads.{index}.weight"] = projection
             maps[f"heads.{index}.bias"] = torch.zeros(architecture.embed_width)
         return student, Decoders(architecture.width, architecture.embed_width, layers, ClipEncoder.norm_eps).adopt(maps)
+
+    @classmethod
+    def prompt_directions(cls, weights: str, guide: "Clip", prompts: "Prompts") -> Tensor:
+        clip = guide.sibling(weights)
+        return clip.embed_prompts(prompts) @ clip.projection
 
     def pool(self, tokens: Tensor) -> Tensor:
         return F.normalize(self.proj(self.norm(tokens).mean(dim=(1, 2))).float(), dim=-1)

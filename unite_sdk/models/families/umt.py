@@ -48,6 +48,8 @@ class UmtStudent(Student):
         cls, weights: str, architecture: Architecture, guide: "Clip", prompts: "Prompts", layers: int
     ) -> tuple[Student, Decoders | None]:
         tensors, decoders = load_umt(weights, architecture, len(prompts), cache_folder() / "downloads")
+        if architecture.trend:  # its head is fitted later
+            tensors = {key: tensor for key, tensor in tensors.items() if not key.startswith("head.")}
         return cls(architecture, len(prompts)).start_from(tensors), decoders if layers == _DECODERS else None
 
     def pool(self, tokens: Tensor) -> Tensor:

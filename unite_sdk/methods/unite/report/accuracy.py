@@ -40,7 +40,7 @@ class LabelledCheck:
             say(f"{seen} of the evaluation videos are also in the source, so their scores will flatter the model.")
 
     def measure(self, job: Job, kept: str, model: ModelFolder) -> dict[str, Evaluation]:
-        """`zero_shot`, `finetuned` if stage 2 ran, and `adapted`, all by the path that `unite evaluate` takes."""
+        """`zero_shot`, `adapted`, and `quick` and `finetuned` if they exist, each scored as `unite evaluate` would."""
         manifest, teacher, device = model.manifest, job.networks.baseline, job.domains.target.device
         asked = job.config.precision
         if device.type == "cuda":
@@ -52,11 +52,12 @@ class LabelledCheck:
         exported = open_backend(model, "torch" if device.type == "cuda" else "auto", str(device), asked)
         results = {"adapted": self._score(exported, manifest, "adapted model")}
         del exported
-        if kept == "finetune":
-            results["finetuned"] = results["adapted"]
-        elif job.checkpoints.has("finetune"):
-            backend = run_network(ViewAverage(job.scorer.student_at("finetune")), manifest, precision)
-            results["finetuned"] = self._score(backend, manifest, "finetuned model")
+        for name, checkpoint in {"quick": "quick", "finetuned": "finetune"}.items():
+            if checkpoint == kept:
+                results[name] = results["adapted"]
+            elif job.checkpoints.has(checkpoint):
+                backend = run_network(ViewAverage(job.scorer.student_at(checkpoint)), manifest, precision)
+                results[name] = self._score(backend, manifest, f"{name} model")
         one_view = manifest.model_copy(
             update={"sampling": Sampling(manifest.sampling.frames, teacher.teacher.size, 1, 1)}
         )

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,7 +11,6 @@ from PIL import Image
 from torch import Tensor
 
 from unite_sdk.data.loader import Loader
-from unite_sdk.models.masks import sample_visible
 
 _SIDE = 128
 _STRIP_FRAMES = 4
@@ -23,14 +21,12 @@ def filmstrips(loader: Loader, indices: Sequence[int]) -> list[str]:
     return [_data_url(clip) for clip in loader.clean(indices, _SIDE).clips()]
 
 
-def mask_overlays(loader: Loader, indices: Sequence[int], attention: Tensor, mask_ratio: float) -> list[str]:
-    """Filmstrips with the patches that a teacher-guided mask hides turned blue."""
-    batch = loader.clean(indices, _SIDE)
-    grid = math.isqrt(attention.shape[-1])
-    visible = sample_visible(attention[batch.indices], batch.mask_draws, mask_ratio)
-    shown = torch.zeros_like(batch.mask_draws).scatter(2, visible, 1).unflatten(2, (grid, grid))
+def mask_overlays(clips: Tensor, visible: Tensor, grid: int) -> list[str]:
+    """Filmstrips with the hidden patches turned blue."""
+    shown = torch.zeros(*clips.shape[:2], grid**2).scatter(2, visible, 1).unflatten(2, (grid, grid))
     hidden = 1 - F.interpolate(shown, _SIDE)[:, :, None]
-    return [_data_url(clip) for clip in batch.clips().lerp(torch.tensor([0.2, 0.4, 0.8]).view(3, 1, 1), 0.7 * hidden)]
+    small = F.interpolate(clips.flatten(0, 1), _SIDE, mode="area").unflatten(0, clips.shape[:2])
+    return [_data_url(clip) for clip in small.lerp(torch.tensor([0.2, 0.4, 0.8]).view(3, 1, 1), 0.7 * hidden)]
 
 
 def projected(source: Tensor, target: Tensor) -> dict[str, list[list[float]]]:

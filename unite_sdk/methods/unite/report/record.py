@@ -13,8 +13,8 @@ from unite_sdk.methods.unite.dataset import Dataset
 from unite_sdk.methods.unite.report import pictures
 from unite_sdk.methods.unite.report.cameras import by_camera
 from unite_sdk.methods.unite.stages.job import Job
-from unite_sdk.methods.unite.stages.scoring import score_student
 from unite_sdk.methods.unite.stages.selection import Selection
+from unite_sdk.methods.unite.stages.selftrain import SelfTrain
 from unite_sdk.runtime.metrics import Evaluation
 from unite_sdk.training.logs import read_metrics
 from unite_sdk.video.sampling import even_positions
@@ -48,7 +48,7 @@ class Record:
         facts["verdict"] = verdict(top1, accuracy["adapted"].videos if accuracy else 0)
         facts["export_error"] = export_error
         if accuracy:
-            names = ("zero_shot", "finetuned", "adapted")
+            names = ("zero_shot", "quick", "finetuned", "adapted")
             facts["accuracy"] = {name: top1.get(name) for name in names}
             facts["mean_class"] = {name: accuracy[name].mean_class if name in accuracy else None for name in names}
             facts["evaluation"] = asdict(accuracy["adapted"])
@@ -89,7 +89,7 @@ def _facts(job: Job, data: Dataset, selection: Selection, uncertain: list[int]) 
         },
         "cameras": by_camera(data, kept, teacher_classes),
         "unreadable": {error.video: error.reason for error in data.unreadable.values()},
-        "teacher": job.descriptions.model_dump(exclude={"prompts", "source_logits"}),
+        "teacher": asdict(job.scorer.teacher_skill),
         "kept": selection.kept,
         "reason": selection.reason,
         "candidates": [
@@ -121,15 +121,22 @@ def _figures(out: Path, job: Job, selection: Selection, uncertain: list[int]) ->
     sample, _ = job.domains.source_sample(math.ceil(_PLOTTED_SOURCE_VIDEOS / len(job.domains.classes)))
     embeddings = {}
     for checkpoint in dict.fromkeys([selection.candidates[0].name, selection.kept]):
-        _, features = score_student(job.scorer.student_at(checkpoint), sample, "Student on the source")
+        _, features = job.scorer.answers(checkpoint, sample, "Student on the source")
         on_target = job.scorer.student(checkpoint).features
         embeddings[checkpoint] = pictures.projected(
             features, on_target[even_positions(len(on_target), _PLOTTED_VIDEOS)]
         )
-    masked = even_positions(len(target.videos), _MASKED_VIDEOS).tolist()
     return {
         "curves": [pictures.curve(title, values) for title, values in series.items() if values],
         "embeddings": embeddings,
-        "masks": pictures.mask_overlays(target, masked, job.scorer.teacher.attention, job.config.distill.mask_ratio),
+        "masks": _masks(job) if "selftrain" in job.config.stages else [],
         "filmstrips": pictures.filmstrips(target, uncertain),
     }
+
+
+def _masks(job: Job) -> list[str]:
+    target = job.domains.target
+    batch = target.clean(even_positions(len(target.videos), _MASKED_VIDEOS).tolist()).to(target.device)
+    clips = batch.clips()
+    visible = SelfTrain(job).visible(batch, clips)
+    return pictures.mask_overlays(clips.cpu(), visible.cpu(), job.networks.student.architecture.grid)

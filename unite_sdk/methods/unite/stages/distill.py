@@ -12,7 +12,7 @@ from unite_sdk.data.batches import Batch
 from unite_sdk.data.loader import Stream
 from unite_sdk.methods.unite.stages.base import StudentStage
 from unite_sdk.methods.unite.stages.job import Job
-from unite_sdk.models.masks import sample_visible, visible_count
+from unite_sdk.models.masks import visible_count
 from unite_sdk.training.device import autocast
 
 _FITTING_TOKENS_PER_CHANNEL = 16
@@ -31,7 +31,7 @@ class Distill(StudentStage):
         self._settings, self._teacher, self._decoders = config.distill, networks.guide, networks.decoders
         source, target = list(domains.source.videos), list(domains.target.videos)
         videos = {"target": target, "source": source, "both": source + target}[config.distill.domains]
-        super().__init__(networks.student, config.distill, len(videos))
+        super().__init__(job, config.distill, len(videos))
         self._stream = Stream(replace(domains.target, videos=videos), self.name, config.distill.augmentation)
         if not self._decoders.is_fitted:
             self._fit_decoders(domains.target.device)
@@ -49,10 +49,9 @@ class Distill(StudentStage):
         clips, count = batch.clips(), self._settings.layers
         with torch.no_grad():
             teacher_layers, attention = self._teacher(clips, count)
-            visible = sample_visible(attention, batch.mask_draws, self._settings.mask_ratio)
-            with_cls = (
-                self.student.encoder.has_cls
-            )  # such a student classifies from them, so they must not drift either
+            visible = self._sample_visible(attention, batch.mask_draws, self._settings.mask_ratio)
+            # A student with CLS tokens classifies from them, so they must not drift either.
+            with_cls = self.student.encoder.has_cls
             targets = torch.stack([self._teacher.targets(tokens, visible, with_cls) for tokens in teacher_layers])
         return list(deque(self.student.encoder.layers(clips, visible, path_draws), maxlen=count)), visible, targets
 

@@ -15,7 +15,7 @@ class Finetune(StudentStage):
 
     def __init__(self, job: Job, name: str = "finetune") -> None:
         config, domains = job.config, job.domains
-        super().__init__(job.networks.student, config.finetune, len(domains.source.videos))
+        super().__init__(job, config.finetune, len(domains.source.videos))
         self.name = name
         balance_by = domains.source_labels if config.balance_classes else None
         self._stream = Stream(domains.source, name, config.finetune.augmentation, balance_by)
@@ -27,7 +27,8 @@ class Finetune(StudentStage):
     def losses(self, **batches: Batch) -> dict[str, Tensor]:
         """Eq. 1: cross-entropy on unmasked source clips."""
         source = batches["source"]
-        logits, labels = self.student(source.clips(), None, source.path_draws), self._labels[source.indices]
+        logits = self.student(source.clips(), None, source.path_draws, from_source=True)
+        labels = self._labels[source.indices]
         return {
             "loss": F.cross_entropy(logits, labels),
             "accuracy": (logits.argmax(dim=1) == labels).float().mean(),

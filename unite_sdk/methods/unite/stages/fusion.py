@@ -1,57 +1,30 @@
-"""Our pseudo-label rule: pool the student's and the teacher's evidence over the whole target.
+"""Our pseudo-label rule: pool several opinions over the whole target.
 
-Shapes: N videos, C classes, E embedding channels. Probabilities are [N, C].
+Shapes: N videos, C classes. Probabilities and logits are [N, C].
 """
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from unite_sdk.methods.unite.stages.pseudolabels import PseudoLabels
 
-_NEIGHBOURS = 4
-_NEIGHBOUR_SHARE = 0.5
-_BLOCK = 8192
 _FLOOR = 1e-4
 
 
-def among_neighbours(probabilities: Tensor, embeddings: Tensor) -> Tensor:
-    """Blend each video's probabilities with those of the videos that look most like it."""
-    if len(embeddings) <= 4 * _NEIGHBOURS:
-        return probabilities
-    if (blocks := -(-len(embeddings) // _BLOCK)) > 1:  # all pairs would cost the square of the target's size
-        blended = torch.empty_like(probabilities)
-        for first in range(blocks):
-            blended[first::blocks] = among_neighbours(probabilities[first::blocks], embeddings[first::blocks])
-        return blended
-    points = F.normalize(embeddings - embeddings.mean(dim=0), dim=1)
-    nearest = [(part @ points.T).topk(_NEIGHBOURS + 1) for part in points.split(1024)]
-    weights = torch.cat([near.values[:, 1:] for near in nearest]).clamp(min=_FLOOR).square()
-    neighbours = torch.cat([near.indices[:, 1:] for near in nearest])
-    around = (F.normalize(weights, p=1, dim=1)[..., None] * probabilities[neighbours]).sum(dim=1)
-    return torch.lerp(probabilities, around, _NEIGHBOUR_SHARE)
+def fuse(student: Tensor, others: Tensor, shares: Tensor) -> Tensor:
+    """Add `others`, which are logits, to the student's probabilities, and give the classes their `shares`.
 
-
-def shifted_towards(probabilities: Tensor, shares: Tensor, stiffness: float) -> Tensor:
-    """Add one logit offset per class, so that the predicted class shares approach `shares`.
-
-    With no `stiffness` they match. With some, a class that is `r` times too common is lowered by
-    at most `log(r) / stiffness`: enough to turn doubtful videos, and not clear ones.
+    An opinion can so change which videos get a class, but not how many. A biased teacher does no harm.
     """
-    logits, offsets = _log(probabilities), torch.zeros_like(shares)
+    logits, offsets = floored_log(student) + others, torch.zeros_like(shares)
     for _ in range(100):
-        excess = _log((logits + offsets).softmax(dim=1).mean(dim=0)) - _log(shares)
-        offsets -= (excess + stiffness * offsets) / (1 + stiffness)
+        offsets += floored_log(shares) - floored_log((logits + offsets).softmax(dim=1).mean(dim=0))
     return (logits + offsets).softmax(dim=1)
 
 
-def fuse(student: Tensor, teacher: Tensor, trust: float, shares: Tensor | None) -> Tensor:
-    """The product of the two opinions, with each one's taste for particular classes taken out."""
-    even = torch.full_like(student[0], 1 / student.shape[1])
-    teacher = shifted_towards((trust * _log(teacher)).softmax(dim=1), even, stiffness=1)
-    student = shifted_towards((0.5 * _log(student)).softmax(dim=1), teacher.mean(dim=0), stiffness=1)
-    fused = (_log(student) + _log(teacher)).softmax(dim=1)
-    return fused if shares is None else shifted_towards(fused, shares, stiffness=0)
+def predicted_shares(probabilities: Tensor) -> Tensor:
+    """The share of the videos that each class wins."""
+    return probabilities.argmax(dim=1).bincount(minlength=probabilities.shape[1]) / len(probabilities)
 
 
 def most_confident(probabilities: Tensor, share: float) -> PseudoLabels:
@@ -64,5 +37,5 @@ def most_confident(probabilities: Tensor, share: float) -> PseudoLabels:
     return PseudoLabels(classes, selected, confidence)
 
 
-def _log(probabilities: Tensor) -> Tensor:
+def floored_log(probabilities: Tensor) -> Tensor:
     return (probabilities + _FLOOR).log()

@@ -3,12 +3,16 @@
 Shapes: N target videos, C classes, E embedding channels.
 """
 
+import math
 from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from unite_sdk.datasets.classes import class_indices
+from unite_sdk.errors import UsageError
+from unite_sdk.methods.unite.config import Config
 from unite_sdk.methods.unite.stages import fusion
 from unite_sdk.methods.unite.stages.pseudolabels import PseudoLabels
 from unite_sdk.runtime.decision import confidence_between
@@ -25,25 +29,37 @@ class Rejection:
     unfamiliar: Tensor
     background: int | None
 
-    def label(
-        self, student: Tensor, teacher: Tensor, trust: float, shares: Tensor | None, share: float
-    ) -> PseudoLabels:
-        """The `fused` rule among actions alone, so that idle time cannot pass for a bias towards some class."""
-        count, classes = student.shape
-        confidence, likeliest = F.normalize(student * teacher**trust, p=1).max(dim=1)
-        is_background = (self.idle | (likeliest == self.background)) if self.background is not None else self.idle
-        labels = PseudoLabels(
-            torch.full((count,), self.background or 0), is_background.clone(), confidence.masked_fill(self.idle, 1)
-        )
-        rows = ~(is_background | self.unfamiliar)
-        actions = torch.tensor([label for label in range(classes) if label != self.background])
-        if rows.any():
-            opinions = (F.normalize(opinion[rows][:, actions], p=1) for opinion in (student, teacher))
-            expected = None if shares is None else F.normalize(shares[actions], p=1, dim=0)
-            found = fusion.most_confident(fusion.fuse(next(opinions), next(opinions), trust, expected), share)
-            for column, values in zip(labels, found._replace(classes=actions[found.classes]), strict=True):
-                column[rows] = values
+    def label(self, student: Tensor, others: Tensor, shares: Tensor | None, selected: float) -> PseudoLabels:
+        """The `fused` rule on the videos that may show an action. `shares` are among the actions alone."""
+        count = len(student)
+        labels = PseudoLabels(torch.full((count,), self.background or 0), self.idle.clone(), torch.ones(count))
+        rows = ~(self.idle | self.unfamiliar)
+        if not rows.any():
+            return labels
+        wanted = fusion.predicted_shares(student[rows])
+        if shares is not None and self.background is not None:
+            is_action = torch.arange(len(shares)) != self.background
+            wanted = torch.where(
+                is_action, F.normalize(shares * is_action, p=1, dim=0) * wanted[is_action].sum(), wanted
+            )
+        elif shares is not None:
+            wanted = shares
+        found = fusion.most_confident(fusion.fuse(student[rows], others[rows], wanted), selected)
+        for column, values in zip(labels, found, strict=True):
+            column[rows] = values
         return labels
+
+
+def expected_shares(config: Config, classes: list[str], background: int | None = None) -> Tensor | None:
+    if not (given := config.selftrain.class_shares):
+        return None
+    shares = torch.full((len(classes),), math.nan)
+    if background is not None:
+        shares[background] = 0
+    shares[class_indices(given, classes, {})] = torch.tensor(list(given.values()))
+    if not shares.sum() > 0:
+        raise UsageError(f"selftrain.class_shares needs a share for every class: {', '.join(classes)}.")
+    return shares / shares.sum()
 
 
 def unfamiliar(embeddings: Tensor, prompts: Tensor, is_window: Tensor, trust: float) -> Tensor:

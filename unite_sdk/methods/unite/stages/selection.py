@@ -7,10 +7,13 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from unite_sdk.methods.unite.stages.fusion import predicted_shares
 from unite_sdk.methods.unite.stages.scoring import StudentScores
 
 _COLLAPSE = 0.6
 _TOLERATED_DROP = 0.05
+_TOLERATED_SWING = 0.1
+_ESTABLISHED = 3  # videos
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,9 @@ def select(scores: Mapping[str, StudentScores], enabled: bool) -> Selection:
         )
         for name, score in scores.items()
     ]
-    if not enabled or len(candidates) == 1:
+    if len(candidates) == 1:
+        return Selection(candidates[0].name, "it is the only one", candidates)
+    if not enabled:
         return Selection(candidates[-1].name, "it is the end of training", candidates)
     kept = [candidate for candidate in candidates if candidate is candidates[0] or not candidate.rejected][-1]
     if kept is candidates[-1]:
@@ -57,8 +62,7 @@ def select(scores: Mapping[str, StudentScores], enabled: bool) -> Selection:
 
 def effective_classes(probabilities: Tensor) -> float:
     """How many equally common classes would give predictions this varied."""
-    shares = probabilities.argmax(dim=1).bincount() / len(probabilities)
-    return torch.special.entr(shares).sum().exp().item()
+    return torch.special.entr(predicted_shares(probabilities)).sum().exp().item()
 
 
 def _objection(score: StudentScores, first: StudentScores, ensemble: Tensor) -> str | None:
@@ -66,6 +70,12 @@ def _objection(score: StudentScores, first: StudentScores, ensemble: Tensor) -> 
         return "its outputs are not numbers"
     if effective_classes(score.probabilities) < _COLLAPSE * effective_classes(first.probabilities):
         return "its predictions collapsed onto a few classes"
+    videos = len(first.probabilities)
+    before, after = (videos * predicted_shares(each.probabilities) for each in (first, score))
+    if ((before.round() >= _ESTABLISHED) & (after == 0)).any():
+        return "it stopped predicting a class"
+    if (after - before).abs().sum() / 2 > max(_TOLERATED_SWING * videos, math.sqrt(videos)):
+        return "the classes' shares swung far from those that it started with"
     if _clearly_worse(score.held_out_correct, first.held_out_correct):
         return "it lost accuracy on held-out source videos"
     if _clearly_worse(score.probabilities.argmax(dim=1) == ensemble, first.probabilities.argmax(dim=1) == ensemble):

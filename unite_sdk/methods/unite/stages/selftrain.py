@@ -11,17 +11,14 @@ from torch import Tensor
 from unite_sdk.data.batches import Batch
 from unite_sdk.data.loader import Stream
 from unite_sdk.data.settings import CLEAN
-from unite_sdk.datasets.classes import class_indices
-from unite_sdk.errors import UsageError
 from unite_sdk.methods.unite.config import Config, PaperRule
-from unite_sdk.methods.unite.stages import fusion
 from unite_sdk.methods.unite.stages.base import StudentStage
 from unite_sdk.methods.unite.stages.finetune import Finetune
 from unite_sdk.methods.unite.stages.job import Job
 from unite_sdk.methods.unite.stages.pseudolabels import PseudoLabels, match_or_conf, with_consistency
-from unite_sdk.models.masks import deal_visible, sample_visible
+from unite_sdk.models.masks import deal_visible, movement
 
-_FIRST_SHARE, _LAST_SHARE = 0.6, 0.9
+_SELECTED_SHARE = 0.8
 
 
 def target_loss(logits: Tensor, labels: PseudoLabels) -> Tensor:
@@ -39,38 +36,28 @@ def round_starts(config: Config, targets: int) -> dict[int, str]:
 
 def first_checkpoint(config: Config) -> str:
     """The name of the student before self-training."""
-    return ["initial", *(stage for stage in config.stages if stage != "selftrain")][-1]
-
-
-def expected_shares(config: Config, classes: list[str], background: int | None = None) -> Tensor | None:
-    if not (given := config.selftrain.class_shares):
-        return None
-    shares = torch.full((len(classes),), math.nan)
-    if background is not None:
-        shares[background] = 0
-    shares[class_indices(given, classes, {})] = torch.tensor(list(given.values()))
-    if not shares.sum() > 0:
-        raise UsageError(f"selftrain.class_shares needs a share for every class: {', '.join(classes)}.")
-    return shares / shares.sum()
+    untrained = "quick" if config.student.trend else "initial"
+    return [untrained, *(stage for stage in config.stages if stage != "selftrain")][-1]
 
 
 class SelfTrain(StudentStage):
     name = "selftrain"
 
     def __init__(self, job: Job) -> None:
-        config, networks, domains, scorer = job.config, job.networks, job.domains, job.scorer
-        self._settings = settings = config.selftrain
-        super().__init__(networks.student, settings, len(domains.target.videos))
-        self._teacher, self._scorer, self._rejection = networks.guide, scorer, job.rejection
-        self._checkpoints = job.checkpoints
-        self._may_be_action = ~(job.rejection.idle | job.rejection.unfamiliar).to(domains.target.device)
+        config, domains = job.config, job.domains
+        self._job = job
+        self._settings = config.selftrain
+        super().__init__(job, config.selftrain, len(domains.target.videos))
+        self._loader = domains.target
+        self._target = Stream(domains.target, self.name, config.selftrain.augmentation)
         self._source = Finetune(job, "selftrain/source")
-        self._loader, self._target = domains.target, Stream(domains.target, self.name, settings.augmentation)
-        self._rounds, self._round = round_starts(config, len(domains.target.videos)), -1
-        self._shares = expected_shares(config, domains.classes, job.data.background)
-        self._trust = job.descriptions.trust
-        self._zero_shot = scorer.teacher.probabilities.to(self._loader.device)
-        self._attention = scorer.teacher.attention.to(self._loader.device)
+        self._rounds = round_starts(config, len(domains.target.videos))
+        self._round = -1
+        device = domains.target.device
+        self._may_be_action = ~(job.rejection.idle | job.rejection.unfamiliar).to(device)
+        teacher = job.scorer.teacher
+        self._zero_shot = teacher.probabilities.to(device)
+        self._attention = None if teacher.attention is None else teacher.attention.to(device)
 
     def before_step(self, step: int) -> None:
         """At the start of a round, or on resuming within one, take the scores of that round's student."""
@@ -78,15 +65,15 @@ class SelfTrain(StudentStage):
         if (current := bisect_right(starts, step) - 1) == self._round:
             return
         self._round = current
+        job = self._job
         checkpoint = self._rounds[starts[current]]
-        if step == starts[current] and not self._checkpoints.has(checkpoint):
-            self._checkpoints.save(checkpoint)
-        student = self._scorer.student(checkpoint).probabilities
+        if step == starts[current] and not job.checkpoints.has(checkpoint):
+            job.checkpoints.save(checkpoint)
         if self._settings.rule == "fused":
-            teacher = self._scorer.teacher
-            smoothed = fusion.among_neighbours(teacher.probabilities, teacher.embeddings)
-            share = _FIRST_SHARE + (_LAST_SHARE - _FIRST_SHARE) * current / max(len(starts) - 1, 1)
-            labels = self._rejection.label(student, smoothed, self._trust, self._shares, share)
+            student = job.scorer.student(checkpoint).probabilities
+            if self.student.trend:  # the frozen model keeps half of the say, so that errors cannot snowball
+                student = (student + job.scorer.student("quick").probabilities) / 2
+            labels = job.rejection.label(student, job.other_opinions, job.shares, _SELECTED_SHARE)
             self._is_selected = labels.selected.numpy()
             self._fused = PseudoLabels(*(column.to(self._loader.device) for column in labels))
 
@@ -126,9 +113,13 @@ class SelfTrain(StudentStage):
             target = target.subset(rows)
             labels = self._fused.at(target.indices)
         clips = target.clips()
-        with torch.no_grad():
-            visible = sample_visible(self._guide(target, clips), target.mask_draws, self._settings.mask_ratio)
-        return len(clips) / count * target_loss(self.student(clips, visible, target.path_draws), labels)
+        logits = self.student(clips, self.visible(target, clips), target.path_draws)
+        return len(clips) / count * target_loss(logits, labels)
+
+    @torch.no_grad()
+    def visible(self, target: Batch, clips: Tensor) -> Tensor:
+        """The patches that the student gets to see."""
+        return self._sample_visible(self._guide(target, clips), target.mask_draws, self._settings.mask_ratio)
 
     def _pseudo_labels(self, clean: Batch) -> PseudoLabels:
         if self._settings.rule == "fused":
@@ -141,15 +132,18 @@ class SelfTrain(StudentStage):
         student, teacher = self.student(clips).softmax(dim=1), self._zero_shot[clean.indices]
         if rule == "match_or_conf":
             return match_or_conf(student, teacher, settings.gamma)
+        assert self._attention is not None
         masks = deal_visible(self._attention[clean.indices], settings.mask_ratio)
         masked = torch.stack([self.student(clips, visible).argmax(dim=1) for visible in masks])
         consistent = (masked == student.argmax(dim=1)).all(dim=0)
         return with_consistency(rule, student, teacher, consistent, settings.gamma, settings.threshold)
 
     def _guide(self, target: Batch, clips: Tensor) -> Tensor | None:
-        """The teacher's attention on the view that gets masked."""
+        """Where the view that gets masked moves, or else the teacher's attention on it."""
         if not self._settings.guided_masks:
             return None
-        if self._settings.augmentation == CLEAN:
+        if self.student.trend:
+            return movement(clips, self.student.architecture.grid)
+        if self._settings.augmentation == CLEAN and self._attention is not None:
             return self._attention[target.indices]
-        return self._teacher(clips, cls_only=True)[1]
+        return self._job.networks.guide(clips, cls_only=True)[1]
