@@ -6,7 +6,7 @@ from unite_sdk.runs.overrides import parse_assignments, read_settings
 
 
 def test_auto_follows_the_device_unless_a_file_names_a_preset():
-    assert [resolve_config("auto", has_gpu).preset for has_gpu in (False, True)] == ["cpu", "base"]
+    assert [resolve_config("auto", has_gpu).preset for has_gpu in (False, True)] == ["cpu", "edge"]
     assert resolve_config("auto", False, {"preset": "edge"}).preset == "edge"
 
 
@@ -16,7 +16,7 @@ def test_later_layers_win_and_the_rest_is_the_preset(tmp_path):
         ["finetune.lr=3e-4", "stages=selftrain, finetune", "prompt={}: a clip", "prompts.v1.2=x"]
     )
     config = resolve_config("cpu", False, read_settings(tmp_path / "a.yaml"), assignments)
-    assert (config.finetune.lr, config.finetune.batch, config.finetune.layer_decay) == (3e-4, 2, 0.75)
+    assert (config.finetune.lr, config.finetune.batch, config.finetune.beta2) == (3e-4, 2, 0.999)
     assert config.stages == ("finetune", "selftrain")
     assert (config.prompt, config.prompts) == ("{}: a clip", {"0": "sitting", "v1.2": "x"})
 

@@ -43,7 +43,7 @@ def test_two_processes_give_the_run_of_one_even_after_one_is_killed(
     assert "process 1 was killed" in messages
     assert "Traceback" not in messages
     assert "Reading videos: 12/12" in messages
-    assert len(cache_entries()) == 24
+    assert len(cache_entries()) == 2 * 24  # frames and features
 
     torchrun = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", "2"]
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
@@ -55,7 +55,7 @@ def test_two_processes_give_the_run_of_one_even_after_one_is_killed(
     shared, alone = ([row["loss"] for row in read_metrics(run)] for run in (tmp_path / "run", finished_run))
     assert shared == pytest.approx(alone, rel=0.02, abs=1e-4)
     shared, alone = (
-        load_file(run / "checkpoints/selftrain.scores.safetensors") for run in (tmp_path / "run", finished_run)
+        load_file(run / "checkpoints/averaged.scores.safetensors") for run in (tmp_path / "run", finished_run)
     )
     torch.testing.assert_close(shared["features"], alone["features"], atol=1e-3, rtol=0)
 

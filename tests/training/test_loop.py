@@ -33,12 +33,13 @@ def test_layer_wise_decay(make_job):
         "encoder.blocks.0.qkv.weight",
         "encoder.patch_embed.weight",
     ]
-    stage = Finetune(make_job({"finetune": {"layer_decay": 0.65, "head_lr": None}}))
-    assert [stage.lr_scale(name, None) for name in names] == pytest.approx([1, 1, 0.65, 0.65**6, 0.65**7])
+    stage = Finetune(make_job({"finetune": {"layer_decay": 0.65, "head_lr": None}, "student.matrix_rate": 0.1}))
+    scales = [stage.lr_scale(name, stage.student.get_parameter(name)) for name in names]
+    assert scales == pytest.approx([1, 1, 0.65, 0.1 * 0.65**6, 0.1 * 0.65**7])
 
 
 def test_only_matrices_decay(make_job):
-    stage = Finetune(make_job())
+    stage = Finetune(make_job({"student.matrix_rate": 1, "finetune.weight_decay": 0.05}))
     student = stage.student
     decay = {id(p): group["weight_decay"] for group in stage.build_optimiser().param_groups for p in group["params"]}
     watched = [student.head.weight, student.head.bias, student.norm.weight, student.encoder.positions]
@@ -46,7 +47,7 @@ def test_only_matrices_decay(make_job):
 
 
 def test_schedules_follow_the_data_except_the_papers():
-    assert [base().finetune.total_steps(videos) for videos in (10, 1600, 10**6)] == [100, 1000, 10_000]
+    assert [base().selftrain.total_steps(videos) for videos in (10, 1600, 10**6)] == [24, 400, 4000]
     assert {paper().finetune.total_steps(videos) for videos in (10, 10**6)} == {20_000}
 
 
@@ -108,7 +109,7 @@ def test_a_step_reads_nothing_back_from_the_device(make_job, stage, rule):
     if hasattr(step, "_fused"):
         step._fused = type(step._fused)(*(column.to(meta) for column in step._fused))
     step.losses(**{name: batch.to(meta) for name, batch in step.load(range(32)).items()})["loss"].backward()
-    assert step.student.encoder.patch_embed.weight.grad.is_meta
+    assert step.student.encoder.blocks[0].norm1.weight.grad.is_meta
 
 
 @pytest.mark.parametrize("stage", [Distill, Finetune, SelfTrain])

@@ -13,7 +13,6 @@ from unite_sdk.models.motion import MOTION_FEATURES, MotionFeatures
 from unite_sdk.models.vit import Architecture
 
 _TERM_WEIGHTS = (1.0, 0.7, 0.5)
-_MOTION_WEIGHT = 0.3
 _FAINT = 0.05  # a part shorter than this is noise, and is not blown up to unit length
 
 
@@ -32,14 +31,14 @@ class Trend(nn.Module):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         frames = architecture.frames
-        weights = list(_TERM_WEIGHTS[:frames])
-        self.widths = [architecture.width] * len(weights)
-        self.register_buffer("basis", cosine_basis(len(weights), frames), persistent=False)
+        terms = _TERM_WEIGHTS[:frames]
+        self.widths = [architecture.width] * len(terms)
+        self._weights = [weight / math.hypot(*terms) for weight in terms]
+        self.register_buffer("basis", cosine_basis(len(terms), frames), persistent=False)
         self.motion = MotionFeatures() if architecture.motion else None
         if self.motion:
             self.widths.append(MOTION_FEATURES)
-            weights.append(_MOTION_WEIGHT)
-        self._weights = [weight / math.hypot(*weights) for weight in weights]
+            self._weights.append(1)
         self.register_buffer("centre", torch.zeros(sum(self.widths)))
         self.register_buffer("source_centre", torch.zeros(sum(self.widths)))
 
@@ -49,7 +48,7 @@ class Trend(nn.Module):
         return torch.cat([terms, self.motion(clips)], dim=1) if self.motion else terms
 
     def standardise(self, features: Tensor, centre: Tensor) -> Tensor:
-        """About unit length, with each part's share fixed."""
+        """Each part gets a fixed length. The cosine terms together have length 1, and so has the motion."""
         parts = (features - centre).split(self.widths, dim=-1)
         lengths = [(part.square().sum(dim=-1, keepdim=True) + _FAINT**2).sqrt() for part in parts]
         scaled = zip(parts, self._weights, lengths, strict=True)

@@ -30,6 +30,7 @@ def tinted(tmp_path_factory):
 def test_self_training_corrects_a_colour_cast(tinted, tiny_clip, tmp_path, monkeypatch, target_weight, helps):
     monkeypatch.setattr(GraphExporter, "export_defaults", lambda _: None)  # the weights are scored instead
     selftrain = {"steps": 40, "rounds": 4, "batch": 8, "lr": 1e-3, "head_lr": 3e-3, "target_weight": target_weight}
+    selftrain |= {"source_share": 0.5, "flow": False, "class_shares": {"warm": 1, "cool": 1}}
     settings = tiny.settings(tiny_clip) | {"selftrain": selftrain}
     settings |= {"student.motion": False, "student.trend": False, "student.matrix_rate": 1}
     places = tinted / "source", tinted / "target", tmp_path

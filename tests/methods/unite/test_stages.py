@@ -56,8 +56,11 @@ def test_a_umt_student_can_read_trends_too(make_job, tmp_path):
 @pytest.mark.parametrize("preset", ["cpu", "paper"])
 def test_distillation_lowers_its_loss(make_job, tmp_path, preset):
     changes = {"distill": {"steps": 30, "lr": 1e-3}} | preset_changes(preset, tmp_path)
-    losses = losses_of(Distill(make_job(changes, preset)), tmp_path)
-    assert sum(losses[-5:]) < 0.9 * sum(losses[:5])
+    stage = Distill(make_job(changes, preset))
+    unseen = stage.load(range(1000, 1024))
+    before = stage.losses(**unseen)["loss"]
+    losses_of(stage, tmp_path)
+    assert stage.losses(**unseen)["loss"] < 0.95 * before
 
 
 @pytest.mark.parametrize(("preset", "layout"), [("averaging", None), ("paper", "finetuned")])
@@ -87,7 +90,7 @@ def test_on_clean_views_the_teacher_runs_once_per_video(make_job, tmp_path):
     for teacher in (job.networks.guide, job.networks.labeller.teacher):
         teacher.encoder.patch_embed.register_forward_hook(lambda _, inputs, output: frames.append(len(output) * 4))
     losses_of(SelfTrain(job), tmp_path)
-    assert sum(frames) == 12 * 4
+    assert sum(frames) == (12 + 12) * 4  # the target, and the source for its trust
 
 
 def test_any_open_clip_model_can_be_the_teacher_that_labels(make_job, tiny_clip, tmp_path):

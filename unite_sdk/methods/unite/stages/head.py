@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from unite_sdk.models.student import Student
+from unite_sdk.video.sampling import even_positions
 
 GAIN = 12.0
 """From a fit's scores to logits, so that confidence on a new camera is near accuracy."""
@@ -19,6 +20,9 @@ _PROMPT_WEIGHT = 0.45
 _CAMERA_UNEVENNESS = 0.17, 0.25  # how uneven a camera alone can make predictions look: plausibly, and hardly
 _CLASS_SIGNAL = 0.7  # classes differ less on a camera that the head was not fitted on
 _FEW_VIDEOS = 2
+_FOLDS = 4
+_CLEAR_GAIN = 0.6
+_MOST_TRIAL_VIDEOS = 4000
 
 
 @torch.no_grad()
@@ -31,6 +35,8 @@ def fit_head(
     means = class_means(source.mean(dim=1), labels)
     source_centre = means.mean(dim=0)
     rows = trend.standardise(source, source_centre)
+    if trend.motion and not _last_features_help(rows, labels, trend.widths[-1]):
+        rows[..., -trend.widths[-1] :] = 0
     weights = ridge(rows, labels, _PENALTY)
     if prompts is not None:
         weights += _PROMPT_WEIGHT * as_far_as_right(F.pad(prompts, (0, rows.shape[2] - prompts.shape[1])), rows, labels)
@@ -88,6 +94,24 @@ def target_centre(
         shares = even + belief * (predicted_shares(centre_given(uncentred)) - even)
     # The mean of very few videos is those videos, and not their camera.
     return centre_given(shares).lerp(source_centre, _FEW_VIDEOS**2 / (_FEW_VIDEOS**2 + (len(target) - 1) ** 2))
+
+
+def _last_features_help(rows: Tensor, labels: Tensor, count: int) -> bool:
+    """Whether they clearly help on left-out videos. Coarse motion tells `left` from `right`, and is otherwise noise."""
+    sample = labels.argsort(stable=True)[even_positions(len(labels), _MOST_TRIAL_VIDEOS)]
+    means, targets = rows.mean(dim=1)[sample], _targets(labels, 1)[sample, 0]
+    folds = torch.arange(len(sample)) % _FOLDS
+
+    def errors(features: Tensor) -> Tensor:
+        """Each class's."""
+        total = torch.zeros(targets.shape[1])
+        for fold in folds.unique():
+            known = features[folds != fold]
+            mixes = torch.linalg.solve(known @ known.T + _PENALTY * torch.eye(len(known)), targets[folds != fold])
+            total += (features[folds == fold] @ (known.T @ mixes) - targets[folds == fold]).square().sum(dim=0)
+        return total
+
+    return bool((errors(means) < _CLEAR_GAIN * errors(means[:, :-count])).any())
 
 
 def _targets(labels: Tensor, views: int) -> Tensor:
