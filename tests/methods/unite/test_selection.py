@@ -53,3 +53,7 @@ def test_a_swing_in_shares_is_rejected_even_when_later_candidates_agree():
     even, swung = LABELS % 2, torch.where(torch.arange(200) < 110, 0, LABELS % 2)
     selection = select({"a": scores(even), "b": scores(swung), "c": scores(swung)}, True)
     assert (selection.kept, "shares swung" in selection.reason) == ("a", True)
+    towards_known = select(
+        {"a": scores(even), "b": scores(swung), "c": scores(swung)}, True, torch.tensor([0.8, 0.2, 0, 0])
+    )
+    assert towards_known.kept == "c"

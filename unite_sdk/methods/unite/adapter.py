@@ -176,7 +176,8 @@ class Adapter:
             candidates.append("averaged")
         else:
             candidates += config.stages[-1:]
-        selection = select({name: job.scorer.student(name) for name in candidates}, config.select_model)
+        scores = {name: job.scorer.student(name) for name in candidates}
+        selection = select(scores, config.select_model, job.whole_shares)
         say(f"Keeping the model from {selection.kept}: {selection.reason}.")
         return selection
 

@@ -54,6 +54,11 @@ class Job:
         """How common each action is in the target, if the user knows."""
         return expected_shares(self.config, self.data.classes, self.data.background)
 
+    @property
+    def whole_shares(self) -> Tensor | None:
+        """The same, if they cover the whole target. A background's own share is never known."""
+        return self.shares if self.data.background is None else None
+
     @cached_property
     def other_opinions(self) -> Tensor:
         """Logits `[N, C]` on the target from all but the student, for the `fused` rule."""
@@ -97,5 +102,4 @@ class Job:
         sample, labels = self._head_videos
         source = networks.frozen(sample, "Features of the source")
         target = networks.frozen(self.domains.target, "Features of the target")
-        shares = self.shares if self.data.background is None else None  # the background's own share is not known
-        fit_head(networks.student, source, labels, target, networks.students_prompts, shares)
+        fit_head(networks.student, source, labels, target, networks.students_prompts, self.whole_shares)

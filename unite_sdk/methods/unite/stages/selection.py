@@ -32,8 +32,8 @@ class Selection:
     candidates: list[Candidate]
 
 
-def select(scores: Mapping[str, StudentScores], enabled: bool) -> Selection:
-    """`scores` are in training order, and the first is the yardstick for the rest.
+def select(scores: Mapping[str, StudentScores], enabled: bool, shares: Tensor | None = None) -> Selection:
+    """`scores` are in training order, and the first is the yardstick for the rest. `shares` are known ones.
 
     The measure is EnsV, agreement with the candidates' ensemble. Its maximum always lies mid-way through
     training, even while accuracy still rises, so it serves as a guard: the latest sound candidate is kept.
@@ -46,7 +46,7 @@ def select(scores: Mapping[str, StudentScores], enabled: bool) -> Selection:
             ensemble_agreement=_percent(score.probabilities.argmax(dim=1) == ensemble),
             held_out_accuracy=_percent(score.held_out_correct) if len(score.held_out_correct) else None,
             effective_classes=effective_classes(score.probabilities),
-            rejected=_objection(score, first, ensemble),
+            rejected=_objection(score, first, ensemble, shares),
         )
         for name, score in scores.items()
     ]
@@ -65,16 +65,18 @@ def effective_classes(probabilities: Tensor) -> float:
     return torch.special.entr(predicted_shares(probabilities)).sum().exp().item()
 
 
-def _objection(score: StudentScores, first: StudentScores, ensemble: Tensor) -> str | None:
+def _objection(score: StudentScores, first: StudentScores, ensemble: Tensor, shares: Tensor | None) -> str | None:
     if not score.probabilities.isfinite().all():
         return "its outputs are not numbers"
     if effective_classes(score.probabilities) < _COLLAPSE * effective_classes(first.probabilities):
         return "its predictions collapsed onto a few classes"
     videos = len(first.probabilities)
     before, after = (videos * predicted_shares(each.probabilities) for each in (first, score))
-    if ((before.round() >= _ESTABLISHED) & (after == 0)).any():
+    expected = before if shares is None else videos * shares
+    if ((before.minimum(expected).round() >= _ESTABLISHED) & (after == 0)).any():
         return "it stopped predicting a class"
-    if (after - before).abs().sum() / 2 > max(_TOLERATED_SWING * videos, math.sqrt(videos)):
+    swing = (after.dist(expected, p=1) - before.dist(expected, p=1)) / 2
+    if swing > max(_TOLERATED_SWING * videos, math.sqrt(videos)):
         return "the classes' shares swung far from those that it started with"
     if _clearly_worse(score.held_out_correct, first.held_out_correct):
         return "it lost accuracy on held-out source videos"
