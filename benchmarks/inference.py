@@ -55,6 +55,7 @@ def random_model(preset: str, out: Path, tiny: bool) -> Path:
     if not (path / MANIFEST).exists() or not ModelFolder.open(path).has(graph_name("fp32")):  # that comes last
         config = resolve_config(preset, False, random_weights(preset, out, tiny))
         student = Networks(config, Pretrained(config, torch.device("cpu")), CLASSES, fill("{}", CLASSES)).student
+        torch.nn.init.normal_(student.head.weight, std=0.05)  # a head of zeros would let any engine pass its check
         write_model(path, student, "fp16" if ON_GPU else "int8")  # what `auto` takes for a trained model
     return path
 

@@ -18,6 +18,7 @@ from unite_sdk.export.half import to_fp16
 from unite_sdk.export.onnx import trace
 from unite_sdk.export.quantise import quantise
 from unite_sdk.methods.unite.config import STAGES
+from unite_sdk.methods.unite.presets import PRESETS
 from unite_sdk.models.student import Student, ViewAverage
 from unite_sdk.runtime.backends import open_backend
 from unite_sdk.runtime.manifest import Manifest
@@ -33,17 +34,20 @@ CLASSES = [f"action {letter}" for letter in "abcdefghij"]
 
 def random_weights(preset: str, folder: Path, tiny: bool = False) -> dict[str, Any]:
     """Settings under which a preset fetches nothing. `tiny` also shrinks its networks and schedules."""
-    patch = 32 if preset == "cpu" else 16
-    settings = {"teacher": write_random_clip(folder / f"clip-{patch}-{tiny}", patch, tiny), "describe_classes": False}
+    config, settings = PRESETS[preset](), {}
+    for key, name in (("teacher", config.teacher), ("student.weights", config.student.weights)):
+        if name:  # once loaded, X-CLIP is a plain CLIP of its size
+            patch = 32 if "patch32" in name else 16
+            settings[key] = write_random_clip(folder / f"clip-{patch}-{tiny}", patch, tiny)
     if not tiny:
         return settings
     schedules = {stage: {"batch": 4, "steps": 5} for stage in STAGES}
-    return settings | schedules | {"student": {"size": 32, "frames": 2}, "cache.short_side": 48}
+    return settings | schedules | {"student.size": 64, "student.frames": 4, "cache.short_side": 48}
 
 
 def write_random_clip(folder: Path, patch: int, tiny: bool = False) -> str:
     """The real ViT-B image tower unless it is `tiny`, and a token text tower."""
-    tower = {"image_size": 32, "layers": 6, "width": 64} if tiny else {"image_size": 224, "layers": 12, "width": 768}
+    tower = {"image_size": 64, "layers": 6, "width": 64} if tiny else {"image_size": 224, "layers": 12, "width": 768}
     config = {
         "embed_dim": 512,
         "quick_gelu": True,

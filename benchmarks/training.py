@@ -1,7 +1,7 @@
 """Time each stage from video files beside the authors' way of training: python benchmarks/training.py [--quick]
 
 `base` on a GPU, or with `--quick` the `cpu` preset. Our rates include the work that is done once, at its share of a
-real run: filling the cache, compiling, and the teacher's and each round's scoring.
+real run: filling the cache, fitting the head, compiling, the other opinions, and each round's scoring.
 """
 
 import argparse
@@ -56,12 +56,16 @@ class Benchmark:
 
     def ours(self, profiles: bool) -> dict[str, float]:
         """By stage, its seconds in a whole run."""
-        config, device, job = self.adapter.config, self.adapter.device, self._job()
+        config, device = self.adapter.config, self.adapter.device
         targets = len(self._data.target)
-        teacher = seconds(lambda: job.scorer.teacher) / targets
+        loading_and_fitting = seconds(self._job)
+        started = now()
+        job = self._job()  # which finds the head already fitted
+        fitting = max(loading_and_fitting - (now() - started), 0) / targets
+        opinions = seconds(lambda: (job.scorer.teacher, job.other_opinions)) / targets
         student = seconds(lambda: score_student(job.networks.student, job.domains.target, "Scoring")) / targets
-        scoring = teacher + (config.selftrain.rounds + 1) * student
-        once = {"distill": self._filling, "finetune": self._filling, "selftrain": scoring}
+        scoring = opinions + (config.selftrain.rounds + 1) * student
+        once = {"distill": self._filling, "finetune": self._filling + fitting, "selftrain": scoring}
         compiles = can_compile(device) if config.compile is None else config.compile  # as a run of this length would
         if compiles:
             job.networks.compile()

@@ -46,7 +46,7 @@ def test_a_hand_centric_batch_stays_under_tensorrts_limit(regions):
     ("precision", "free", "rows"), [("fp32", 5, 4), ("fp16", 5, 9), ("fp32", 0.1, 1), ("fp16", 80, 25)]
 )
 def test_a_vit_b_engine_is_sized_from_the_memory_and_the_precision(precision, free, rows):
-    """In FP32, 25 views of 8 frames at 224 px take 6.5 GB. An 8 GB Orin has about 5 free."""
+    """In FP32, attention across 25 views of 8 frames at 224 px takes 6.5 GB. An 8 GB Orin has about 5 free."""
     manifest = ModelFolder.open(STORED / "format-3").manifest
     manifest.architecture |= {"width": 768, "heads": 12, "mlp_width": 3072}
     manifest.sampling = Sampling(8, 224)
@@ -54,3 +54,11 @@ def test_a_vit_b_engine_is_sized_from_the_memory_and_the_precision(precision, fr
     assert profile.rows == rows
     needed = rows * 6.5 * GB / 25 / (1 if precision == "fp32" else 2)
     assert needed < profile.workspace_bytes <= max(free * GB / 2, 1.5 * needed)
+
+
+@pytest.mark.parametrize(("attention", "elements"), [("clip", 12 * 1576**2), ("frame", 1576 * 3072)])
+def test_attention_within_frames_leaves_the_mlp_as_the_largest_tensor(attention, elements):
+    manifest = ModelFolder.open(STORED / "format-3").manifest
+    manifest.architecture |= {"heads": 12, "mlp_width": 3072, "attention": attention}
+    manifest.sampling = Sampling(8, 224)
+    assert largest_tensor(manifest) == elements

@@ -30,13 +30,12 @@ def largest_tensor(manifest: Manifest) -> int:
     pixels = frames * manifest.sampling.size**2
     if manifest.kind == "unite":
         count = tokens(manifest) + frames  # with a CLS token a frame
-        return max(
-            count * architecture["mlp_width"], count**2 * architecture["heads"], manifest.input.channels * pixels
-        )
+        attended = count // frames if architecture.get("attention", "clip") == "frame" else count
+        values_a_token = max(architecture["mlp_width"], architecture["heads"] * attended)
+        return max(count * values_a_token, manifest.input.channels * pixels)
     if architecture["regions"] != "detector":
         return _RESNET_VALUES_A_PIXEL * pixels
     detector = architecture["detector"]
     regions = detector["regions"] * _RESNET_REGION_CHANNELS * (2 * detector["pool"]) ** 2
-    return max(
-        _RESNET_VALUES_A_PIXEL * pixels, frames * regions, frames * _RESNET_VALUES_A_PIXEL * detector["size"] ** 2
-    )
+    side = max(manifest.sampling.size, detector["size"])
+    return frames * max(regions, _RESNET_VALUES_A_PIXEL * side**2)
