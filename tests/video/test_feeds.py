@@ -17,6 +17,7 @@ from services import MediaMtx, free_port
 from streaming import Camera, Freeze, Publisher
 from unite_sdk.errors import VideoError
 from unite_sdk.video import feeds
+from unite_sdk.video import live as live_module
 from unite_sdk.video.live import BEHIND, live_frames
 from unite_sdk.video.observer import Plan
 from unite_sdk.video.streams import Source, sample_source
@@ -75,6 +76,26 @@ def test_a_file_over_http_is_a_recording(tmp_path, name, states_length):
 
 def test_a_fragmented_mp4_at_its_own_pace_is_live(scene, started):
     assert samples_of(started(Camera(scene, "mp4")).url, 1)[0].is_live
+
+
+@pytest.mark.parametrize(
+    ("options", "skips"), [({"bf": "0"}, True), ({"bf": "2"}, False), ({"bf": "0", "intra-refresh": "1"}, False)]
+)
+def test_only_frames_that_no_sample_needs_go_undecoded(tmp_path, started, monkeypatch, options, skips):
+    def counted(feed, time, packet):
+        calls.append(time)
+        return decode(feed, time, packet)
+
+    calls = []
+    decode = live_module._decoded
+    monkeypatch.setattr(live_module, "_decoded", counted)
+    video = footage.encode(tmp_path / "a.mp4", footage.numbered_frames(100), **options)
+    with feeds.open_feed("", started(Camera(video, speed=4)).url, None) as feed:
+        picked = [each.frame.to_ndarray(format="rgb24") for each in live_frames(feed, 0.7, keeps_packets=False)]
+    originals = [pixels for _, pixels in live.frames_in(video)]
+    assert len(picked) >= 5
+    assert all(np.array_equal(pixels, originals[footage.numbers_in(pixels)]) for pixels in picked)
+    assert (len(calls) < footage.numbers_in(picked[-1])) == skips
 
 
 def test_a_silent_stream_is_given_up(scene, started, monkeypatch):

@@ -7,6 +7,7 @@ from statistics import median
 from typing import NamedTuple
 
 import av
+from av.video.frame import PictureType
 
 from unite_sdk.video.clock import JUMP_SECONDS
 from unite_sdk.video.feeds import Feed
@@ -36,8 +37,7 @@ class LiveFrame(NamedTuple):
 
 
 def live_frames(feed: Feed, step: float, keeps_packets: bool) -> Iterator[LiveFrame]:
-    decoder = feed.stream.codec_context
-    is_intra_only = decoder.codec.intra_only
+    decoder = _LazyDecoder(feed)
     grid = _Grid(step)
     chunks: deque[Chunk] = deque(maxlen=_LARGEST_LEAD_IN)
     needs_template = keeps_packets
@@ -45,23 +45,25 @@ def live_frames(feed: Feed, step: float, keeps_packets: bool) -> Iterator[LiveFr
     for time, packet in feed.live_packets():
         if keeps_packets:
             chunks.append(Chunk.of(packet, time))
-        if is_intra_only and time < grid.due:  # no other frame needs this one
+        decoder.add(time, packet)
+        if time < grid.due:
             grid.advance(time)
             continue
-        for shown, frame in _decoded(feed, time, packet):
-            missed, moments = grid.advance(shown)
-            gap = Gap(FROZEN) if missed else None
-            if missed and feed.overflows > overflows:
-                overflows += 1
-                gap = Gap(BEHIND, missed)
-            for moment in moments:
-                reel = Reel(chunks=list(chunks)) if keeps_packets else None
-                if reel and needs_template:
-                    reel.template = template_of(feed.stream, chunks[-1], frame)
-                yield LiveFrame(moment, frame, gap, reel)
-                chunks.clear()
-                needs_template = False
-                gap = None
+        if not (frame := decoder.newest()):
+            continue  # if this goes on, it becomes a gap
+        missed, moments = grid.advance(time)
+        gap = Gap(FROZEN) if missed else None
+        if missed and feed.overflows > overflows:
+            overflows += 1
+            gap = Gap(BEHIND, missed)
+        for moment in moments:
+            reel = Reel(chunks=list(chunks)) if keeps_packets else None
+            if reel and needs_template:
+                reel.template = template_of(feed.stream, chunks[-1], frame)
+            yield LiveFrame(moment, frame, gap, reel)
+            chunks.clear()
+            needs_template = False
+            gap = None
 
 
 def recorded_frames(feed: Feed, step: float) -> Iterator[tuple[float, av.VideoFrame]]:
@@ -84,6 +86,33 @@ def _decoded(feed: Feed, time: float, packet: av.Packet | None) -> list[tuple[fl
     except av.InvalidDataError:
         return []  # networks lose packets, and the next keyframe repairs the picture
     return [(time if frame.pts is None else float(frame.pts * TICK), frame) for frame in frames]
+
+
+class _LazyDecoder:
+    """Decodes only when a frame is wanted, which keeps the caches warm and spares all before a keyframe."""
+
+    def __init__(self, feed: Feed) -> None:
+        self._feed = feed
+        self._pending: list[tuple[float, av.Packet]] = []
+        self._whole_keyframes = 0
+        """In a row. An intra-refresh stream has one, and its later keyframes only begin to paint a picture."""
+
+    def add(self, time: float, packet: av.Packet) -> None:
+        is_closed = self._whole_keyframes >= 2 and not self._feed.stream.codec_context.has_b_frames
+        if packet.is_keyframe and is_closed:
+            self._pending.clear()
+        elif len(self._pending) >= _LARGEST_LEAD_IN:
+            self.newest()
+        self._pending.append((time, packet))
+
+    def newest(self) -> av.VideoFrame | None:
+        frame = None
+        for time, packet in self._pending:
+            for _, frame in _decoded(self._feed, time, packet):
+                if packet.is_keyframe:
+                    self._whole_keyframes = self._whole_keyframes + 1 if frame.pict_type == PictureType.I else 0
+        self._pending.clear()
+        return frame
 
 
 class _Grid:
