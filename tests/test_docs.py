@@ -14,11 +14,12 @@ from unite_sdk import cli
 from unite_sdk.methods.unite import presets
 from unite_sdk.methods.unite.presets import resolve_config
 from unite_sdk.runs.overrides import read_settings
+from unite_sdk.runtime.watching.site import Site
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These need a GPU or a camera, never end, or train again. Their arguments are checked here, and other tests run them.
-ONLY_PARSED = re.compile(r"tensorrt|rtsp:|--gpus|serve|handcentric|HandCentric|demo")
+ONLY_PARSED = re.compile(r"tensorrt|rtsp:|--site|--gpus|serve|handcentric|HandCentric|demo")
 
 
 def blocks(language):
@@ -64,7 +65,14 @@ def test_a_snippet(as_in_the_manual, capsys, snippet):
     assert "left" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("settings", blocks("yaml"))
+@pytest.mark.parametrize("site", [block for block in blocks("yaml") if block.startswith("cameras:")])
+def test_a_site_file(tmp_path, monkeypatch, site):
+    monkeypatch.setenv("DOOR_PASSWORD", "secret")
+    (tmp_path / "a.yaml").write_text(site)
+    assert Site(tmp_path / "a.yaml").sources
+
+
+@pytest.mark.parametrize("settings", [block for block in blocks("yaml") if not block.startswith("cameras:")])
 def test_a_settings_file(tmp_path, settings):
     (tmp_path / "a.yaml").write_text(settings)
     assert resolve_config("cpu", False, read_settings(tmp_path / "a.yaml")) != presets.cpu()

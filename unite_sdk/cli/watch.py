@@ -157,6 +157,8 @@ def _line(segment: "Segment") -> str:
     if segment.kind == "error":
         return f"{segment.source}: ERROR: {segment.error}"
     what = f"{segment.label} ({segment.confidence:.0%})" if segment.label else "uncertain"
+    if segment.label and segment.box:
+        what += f" in the box {segment.box}"
     if segment.kind == "outage":
         what = f"{'OUTAGE' if segment.end is None else 'back after an outage'}: {segment.error}"
     end = "..." if segment.end is None else clock(segment.end)
