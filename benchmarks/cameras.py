@@ -38,7 +38,9 @@ from unite_sdk.video.areas import EVERYTHING
 from unite_sdk.video.observer import Observer
 from unite_sdk.video.streams import Sample
 
-WIDTH, HEIGHT, RATE, SECONDS = 1280, 720, 25, 60
+WIDTH, HEIGHT = 1280, 720
+RATE = 25
+SECONDS = 60
 _IDLE_SECONDS = 10
 _PHASES = 4
 
