@@ -39,14 +39,14 @@ from unite_sdk.video.observer import Observer
 from unite_sdk.video.streams import Sample
 
 WIDTH, HEIGHT = 1280, 720
-RATE = 25
+_CLIP_RATE = 30
 SECONDS = 60
 _IDLE_SECONDS = 10
 _PHASES = 4
 
 
-def stream(data: Path, out: Path) -> Path:
-    """As a camera encodes: H.264 at 2 Mbit/s, with no B-frames and a keyframe every 2 s."""
+def stream(rate: int, data: Path, out: Path) -> Path:
+    """As a camera encodes: H.264 at 2 Mbit/s for 25 frames a second, with no B-frames and a keyframe every 2 s."""
     if (path := out.parent / "stream.mp4").exists():
         return path
     with av.open(str(data / "nothing/elsewhere/car.mp4")) as container:
@@ -54,44 +54,45 @@ def stream(data: Path, out: Path) -> Path:
     action = frames_of(min((data / "courtyard/test/kick").iterdir()))
     rng = np.random.default_rng(0)
     noise = rng.normal(0, 2, (2 * HEIGHT, 2 * WIDTH)).round().astype(np.int16)
-    options = {"preset": "veryfast", "b": "2M", "maxrate": "2M", "bufsize": "2M", "bf": "0", "g": "50"}
+    options = dict.fromkeys(["b", "maxrate", "bufsize"], f"{80 * rate}k")
+    options |= {"preset": "veryfast", "bf": "0", "g": str(2 * rate), "sc_threshold": "0"}
     with av.open(str(out.parent / "piece.mp4"), "w") as container:
-        video = container.add_stream("libx264", RATE, options=options | {"sc_threshold": "0"})
+        video = container.add_stream("libx264", rate, options=options)
         video.codec_context.width, video.codec_context.height = WIDTH, HEIGHT
-        for number in range(2 * _IDLE_SECONDS * RATE):
-            pasted = action[np.clip(number - (_IDLE_SECONDS + 2) * RATE, 0, len(action) - 1)]
+        for number in range(2 * _IDLE_SECONDS * rate):
+            pasted = action[np.clip(round((number / rate - _IDLE_SECONDS - 2) * _CLIP_RATE), 0, len(action) - 1)]
             still[300:, 700:][: len(pasted), : pasted.shape[1]] = pasted
             planes = av.VideoFrame.from_ndarray(still, "rgb24").to_ndarray(format="yuv420p")
             top, left = rng.integers((HEIGHT, WIDTH))
             planes[:HEIGHT] = (planes[:HEIGHT] + noise[top : top + HEIGHT, left : left + WIDTH]).clip(0, 255)
             container.mux(video.encode(av.VideoFrame.from_ndarray(planes, "yuv420p")))
         container.mux(video.encode())
-    return _with_idle_repeated(out.parent / "piece.mp4", path)
+    return _with_idle_repeated(out.parent / "piece.mp4", path, rate)
 
 
-def _with_idle_repeated(piece: Path, path: Path) -> Path:
+def _with_idle_repeated(piece: Path, path: Path, rate: int) -> Path:
     with av.open(str(piece)) as source, av.open(str(path), "w") as target:
         video = target.add_stream_from_template(source.streams.video[0])
         packets = [(bytes(packet), packet.is_keyframe) for packet in source.demux(video=0) if packet.size]
-        idle, busy = packets[: _IDLE_SECONDS * RATE], packets[_IDLE_SECONDS * RATE :]
+        idle, busy = packets[: _IDLE_SECONDS * rate], packets[_IDLE_SECONDS * rate :]
         for number, (content, is_keyframe) in enumerate(idle * (SECONDS // _IDLE_SECONDS - 1) + busy):
             packet = av.Packet(content)
             packet.pts = packet.dts = number
-            packet.time_base = Fraction(1, RATE)
+            packet.time_base = Fraction(1, rate)
             packet.is_keyframe = is_keyframe
             packet.stream = video
             target.mux(packet)
     return path
 
 
-def profile(model: Path, data: Path, out: Path) -> dict[str, Any]:
+def profile(model: Path, rate: int, data: Path, out: Path) -> dict[str, Any]:
     """Milliseconds of CPU for each second of one stream."""
     predictor = Predictor(model)
     scorer = WindowScorer(predictor.classifier, None, False, Event())
     observe = Observer(scorer.plan, EVERYTHING, Fraction(1))
     spent: Counter[str] = Counter()
     samples = []
-    with av.open(str(stream(data, out))) as container:
+    with av.open(str(stream(rate, data, out))) as container:
         container.streams.video[0].codec_context.thread_count = 1
         for frame in _timed(container.decode(video=0), spent, "decoding every frame"):
             while (moment := len(samples) * scorer.plan.step) <= frame.time:
@@ -110,9 +111,9 @@ def _timed(items: Iterable[Any], spent: Counter[str], name: str) -> Iterator[Any
         started = time.process_time()
 
 
-def sixteen(model: Path, minutes: float, data: Path, out: Path) -> dict[str, Any]:
+def sixteen(model: Path, rate: int, minutes: float, data: Path, out: Path) -> dict[str, Any]:
     """Over RTSP, with every outlet on. Four cameras show their action at the same moment."""
-    video = stream(data, out)
+    video = stream(rate, data, out)
     with ExitStack() as stack:
         server = stack.enter_context(closing(MediaMtx(out, logLevel="warn")))
         broker = stack.enter_context(closing(Mosquitto(out)))
@@ -193,9 +194,9 @@ def latency(data: Path, out: Path) -> dict[str, Any]:
     return {name: {"median": np.median(each), "worst": max(each)} for name, each in delays.items()}
 
 
-def outage(model: Path, data: Path, out: Path) -> dict[str, Any]:
+def outage(model: Path, rate: int, data: Path, out: Path) -> dict[str, Any]:
     """The broker is down for over a minute. The watcher is then killed, and both are started again."""
-    stream(data, out)
+    stream(rate, data, out)
     with (
         closing(Mosquitto(out)) as broker,
         closing(Subscriber(broker)) as subscriber,
@@ -222,14 +223,16 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("model", type=Path)
     parser.add_argument("cases", nargs="*", default=["profile", "latency", "outage", "sixteen"])
+    parser.add_argument("--rate", type=int, default=25, help="frames a second")
     parser.add_argument("--minutes", type=float, default=20)
     parser.add_argument("--out", type=Path, default=Path("runs/cameras"), help="finished cases in it are not run again")
     given = parser.parse_args()
     cases = {
-        "profile": partial(profile, given.model),
+        "profile": partial(profile, given.model, given.rate),
         "latency": latency,
-        "outage": partial(outage, given.model),
-        "sixteen": partial(sixteen, given.model, given.minutes),
+        "outage": partial(outage, given.model, given.rate),
+        "sixteen": partial(sixteen, given.model, given.rate, given.minutes),
     }
+    out = given.out.absolute() / f"{given.rate}-fps"
     for name in given.cases:
-        print(json.dumps(recorded(name, cases[name], given.data, given.out.absolute())), flush=True)
+        print(json.dumps(recorded(name, cases[name], given.data, out)), flush=True)
