@@ -105,7 +105,7 @@ def test_all_time_is_in_a_segment_or_an_outage(watched, name):
     assert all(before.end == after.start for before, after in pairwise(ended))
     outages = [record for record in ended if record.kind == "outage"]
     frozen = sum(outage.end - outage.start for outage in outages if outage.error == "the stream froze")
-    assert FREEZE.seconds - 0.3 < frozen < FREEZE.seconds + 1
+    assert FREEZE.seconds - 0.3 < frozen < 2 * FREEZE.seconds  # a burst that it cuts is lost as well
     lost = next(record for record in watched.records[name] if record.kind == "outage" and record.end is None)
     assert [outage.start for outage in outages if outage.id == lost.id] == [lost.start]
 

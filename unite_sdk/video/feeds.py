@@ -102,9 +102,8 @@ class Feed:
                     yield item
 
         is_playlist = self.container.format.name == "hls"
-        yield from LiveClock[av.Packet](_PLAYLIST_TOLERANCE_SECONDS if is_playlist else TOLERANCE_SECONDS).times(
-            arrivals()
-        )
+        clock = LiveClock[av.Packet](_PLAYLIST_TOLERANCE_SECONDS if is_playlist else TOLERANCE_SECONDS)
+        yield from clock.times(arrivals())
         if failures:
             raise failures[0]
 

@@ -101,11 +101,14 @@ def write_clip(path: Path, stream: VideoStream, chunks: list[Chunk]) -> None:
     with replacing(path) as scratch, av.open(str(scratch), "w", "mp4", {"movflags": "faststart"}) as container:
         copy = container.add_stream_from_template(stream, opaque=True)
         copy.time_base = TICK
+        # A last frame of no length would not be shown.
+        length = round((chunks[-1].decoded - chunks[0].decoded) / max(len(chunks) - 1, 1) / TICK) or 1
         earliest = -TICK.denominator
         for chunk in chunks:
             packet = chunk.packet(chunks[0].shown)
             packet.dts = max(packet.dts or 0, earliest)  # MP4 needs them to rise
             packet.pts = max(packet.pts or 0, packet.dts)
+            packet.duration = length
             earliest = packet.dts + 1
             packet.stream = copy
             container.mux(packet)

@@ -110,7 +110,7 @@ class Site:
             place = f"line {mark.line + 1}" if mark else "it"
             if isinstance(error, _Repeat):
                 raise self._error(f"{place} repeats {error.problem!r}. Keep one, or rename it") from None
-            remedy = "Indent with spaces, not tabs, and put URLs in quotes"
+            remedy = "Indent with plain spaces, and put URLs in quotes"
             raise self._error(f"{place} is not valid YAML. {remedy}") from None
         if not isinstance(content, dict):
             raise self._error("it must start with `cameras:` or `rules:`")
