@@ -5,7 +5,6 @@ from contextlib import contextmanager
 
 import numpy as np
 from av.video.stream import VideoStream
-from PIL import Image, ImageDraw
 
 from unite_sdk.common.files import replacing
 from unite_sdk.video.areas import Box
@@ -25,6 +24,8 @@ def save_clip(target: Video, origin: Reel | Source, start: float, end: float) ->
 
 
 def save_picture(target: Video, origin: Reel | Source, moment: float, box: Box | None) -> None:
+    from PIL import Image, ImageDraw  # not at the top, where every `predict` would wait for it
+
     with _excerpt(target, origin, moment, moment) as (stream, chunks):
         picture = Image.fromarray(np.ascontiguousarray(last_picture(stream, chunks)))
         if box:

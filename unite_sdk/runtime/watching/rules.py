@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from unite_sdk.runs.settings import Settings, Share
 from unite_sdk.runtime.watching.segment import Segment
@@ -14,6 +14,8 @@ Seconds = Annotated[float, Field(ge=0)]
 
 
 class Rule(Settings):
+    model_config = ConfigDict(defer_build=True)  # most commands import this and read no rule
+
     classes: list[str] | None = Field(None, min_length=1)
     cameras: list[str] | None = Field(None, min_length=1)
     threshold: Share | None = None
