@@ -4,6 +4,7 @@ import shutil
 import ssl
 import subprocess
 import time
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import av
@@ -17,6 +18,18 @@ MODEL = Path(__file__).parent / "fixtures/format-2"
 WINDOW = 0.96
 EVENTS = [(1.28, 2.24, "left"), (4.8, 5.76, "right")]
 SECONDS = 7.04
+
+
+@pytest.fixture(scope="module")
+def scene(tmp_path_factory):
+    return write_scene(tmp_path_factory.mktemp("scene") / "scene.mp4")
+
+
+@pytest.fixture
+def started():
+    """Call it with a server, to have that closed after the test."""
+    with ExitStack() as stack:
+        yield lambda thing: stack.enter_context(closing(thing))
 
 
 def needs(*programs):

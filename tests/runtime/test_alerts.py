@@ -3,7 +3,7 @@ import json
 import signal
 import subprocess
 import sys
-from contextlib import ExitStack, closing
+from contextlib import closing
 from pathlib import Path
 
 import httpx
@@ -26,22 +26,13 @@ from unite_sdk.video.identity import Video
 from unite_sdk.video.streams import Source
 
 WATCH = ["watch", str(live.MODEL), "--window", str(live.WINDOW), "--json"]
+scene = live.scene
+started = live.started
 
 
 @pytest.fixture(autouse=True)
 def _own_state(tmp_path, monkeypatch):
     monkeypatch.setenv("UNITE_STATE", str(tmp_path / "state"))
-
-
-@pytest.fixture(scope="module")
-def scene(tmp_path_factory):
-    return live.write_scene(tmp_path_factory.mktemp("scene") / "scene.mp4")
-
-
-@pytest.fixture
-def started():
-    with ExitStack() as stack:
-        yield lambda thing: stack.enter_context(closing(thing))
 
 
 def launch(*arguments):

@@ -26,6 +26,7 @@ from unite_sdk.runtime.watching.windows import WindowScorer
 
 FREEZE = Freeze(3.1, 2)
 NAMES = ["mjpeg", "mp4", "bursts", pytest.param("rtsp", marks=live.needs("mediamtx"))]
+scene = live.scene
 
 
 def wall(segment):
@@ -35,11 +36,6 @@ def wall(segment):
 def readings(url):
     families = text_string_to_metric_families(httpx.get(f"{url}/metrics", trust_env=False).text)
     return {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
-
-
-@pytest.fixture(scope="module")
-def scene(tmp_path_factory):
-    return live.write_scene(tmp_path_factory.mktemp("scene") / "scene.mp4")
 
 
 @pytest.fixture(scope="module")

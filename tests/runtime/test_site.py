@@ -15,11 +15,7 @@ from unite_sdk.runtime.watching.site import Site
 from unite_sdk.video.areas import Coverage, Polygon
 
 EXAMPLES = Path(__file__).parents[2] / "examples/service"
-
-
-@pytest.fixture(scope="module")
-def scene(tmp_path_factory):
-    return live.write_scene(tmp_path_factory.mktemp("scene") / "scene.mp4")
+scene = live.scene
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,7 @@
 import socket
 import threading
 import time
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -23,17 +23,8 @@ from unite_sdk.video.observer import Plan
 from unite_sdk.video.streams import Source, sample_source
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
-
-
-@pytest.fixture(scope="module")
-def scene(tmp_path_factory):
-    return live.write_scene(tmp_path_factory.mktemp("scene") / "scene.mp4")
-
-
-@pytest.fixture
-def started():
-    with ExitStack() as stack:
-        yield lambda thing: stack.enter_context(closing(thing))
+scene = live.scene
+started = live.started
 
 
 def samples_of(url, count=None, step=0.24, **changes):
