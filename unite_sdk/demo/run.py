@@ -15,14 +15,7 @@ from unite_sdk.video.identity import is_clutter
 from unite_sdk.video.workers import map_ahead
 
 _VIDEOS_PER_CLASS = 12
-_SETTINGS = {
-    "prompt": "A video of a {}.",
-    "student.size": 128,
-    "distill.steps": 5,
-    "finetune.steps": 15,
-    "selftrain.steps": 30,
-    "selftrain.rounds": 3,
-}
+_SETTINGS = {"prompt": "A video of a {}.", "student.size": 128}
 
 
 def run_demo(out: Path, device: str) -> Run:
