@@ -27,7 +27,8 @@ from unite_sdk.export.graphs import GraphExporter
 Clips = list[tuple[Path, str]]
 
 TASKS = ("dark", "fight", "courtyard", "studio", "night")
-THREE_VIEWS = {"views.clips": 1}
+QUICK = {"stages": []}
+SHORT = {"stages": ["selftrain"], "selftrain.steps": 10}
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Case:
     test: Clips
     settings: dict[str, Any] = field(default_factory=dict)
     scores: str = "export"
-    """`export`: the exported model on target and test. `eval`: the run's `--eval` on both. `target`: no export."""
+    """`export` scores the exported model on target and test. `target` exports nothing, and takes the run's scores."""
 
 
 def clips_of(place: Path) -> Clips:
@@ -53,7 +54,7 @@ def changed(scores: str, settings: dict[str, Any]) -> Callable[[Case, Path], Cas
 def renamed(case: Case, _: Path) -> Case:
     codes = {name: f"c{number}" for number, name in enumerate(sorted({label for _, label in case.source}))}
     splits = ([(path, codes[label]) for path, label in clips] for clips in (case.source, case.target, case.test))
-    return Case(*splits, scores="target")
+    return Case(*splits, QUICK, "target")
 
 
 def skewed(case: Case, _: Path) -> Case:
@@ -70,17 +71,17 @@ def skewed(case: Case, _: Path) -> Case:
             for index in rng.permutation(len(each))[: None if name in whole else round(0.15 * len(each))]
         ]
 
-    return Case(case.source, cut(case.target), cut(case.test), THREE_VIEWS, "eval")
+    return Case(case.source, cut(case.target), [], scores="target")
 
 
 def direction(_: Case, folder: Path) -> Case:
     """Generated, so the task makes no difference."""
     directions.write_splits(folder)
-    return Case(*(clips_of(folder / split) for split in ("source", "target", "test")), scores="target")
+    return Case(*(clips_of(folder / split) for split in ("source", "target", "test")), SHORT, "target")
 
 
 ROWS: dict[str, Callable[[Case, Path], Case]] = {
-    "quick": changed("export", {"stages": []}),
+    "quick": changed("export", QUICK),
     "seed-0": changed("export", {"seed": 0}),
     "seed-1": changed("export", {"seed": 1}),
     "paper-rule": changed("target", {"selftrain.rule": "match_or_conf"}),
@@ -88,9 +89,8 @@ ROWS: dict[str, Callable[[Case, Path], Case]] = {
     "no-flow": changed("target", {"selftrain.flow": False}),
     "no-average": changed("target", {"selftrain.average": False}),
     "all-weights": changed("target", {"student.matrix_rate": 0.03}),
-    "quick-no-motion": changed("target", {"stages": [], "student.motion": False}),
-    "edge": changed("target", {"preset": "edge"}),
-    "base": changed("target", {"preset": "base"}),
+    "edge": changed("target", SHORT | {"preset": "edge"}),
+    "base": changed("target", QUICK | {"preset": "base"}),
     "skewed": skewed,
     "renamed": renamed,
     "direction": direction,
@@ -100,14 +100,13 @@ ROWS: dict[str, Callable[[Case, Path], Case]] = {
 def measure(row: str, fast: bool, task: Path, folder: Path) -> dict[str, Any]:
     given = Case(*(clips_of(task / name) for name in ("source", "target_labels.csv", "test")))
     case = ROWS[row](given, folder)
-    source, target, scored = (folder / f"{name}.tsv" for name in ("source", "target", "scored"))
+    source, target = folder / "source.tsv", folder / "target.tsv"
+    source.write_text("".join(f"{path}\t{label}\n" for path, label in case.source))
     target.write_text("".join(f"{path}\n" for path, _ in case.target))
-    for file, clips in ((source, case.source), (scored, case.target + case.test)):
-        file.write_text("".join(f"{path}\t{label}\n" for path, label in clips))
 
     started = time.monotonic()
     settings = {"preset": "cpu"} | case.settings
-    adapter = Adapter(source, target, folder / "run", eval=scored if case.scores == "eval" else None, settings=settings)
+    adapter = Adapter(source, target, folder / "run", settings=settings)
     with ExitStack() as shortcuts:
         if case.scores != "export":
             shortcuts.enter_context(patch("unite_sdk.methods.unite.adapter.export_model", return_value=None))
@@ -117,8 +116,6 @@ def measure(row: str, fast: bool, task: Path, folder: Path) -> dict[str, Any]:
     result = {"minutes": (time.monotonic() - started) / 60, "kept": run.report["kept"]}
     result["on_target"] = candidates_on_target(run, case.target)
     result["target"] = result["on_target"][run.report["kept"]]
-    if case.scores == "eval":
-        result |= {"all": run.report["accuracy"]["adapted"], "by_model": run.report["accuracy"]}
     if case.scores == "export":
         predictor = Predictor(run, precision="bf16" if fast else "auto", fast=fast)
         clips = case.target + case.test
@@ -131,7 +128,8 @@ def measure(row: str, fast: bool, task: Path, folder: Path) -> dict[str, Any]:
 
 def candidates_on_target(run: Run, target: Clips) -> dict[str, float]:
     """From the scores that the run kept, which are of three views."""
-    truth = [run.report["classes"].index(label) for _, label in target]
+    classes = run.report["classes"]
+    truth = [classes.index(label) for _, label in target]
     names = [candidate["name"] for candidate in run.report["candidates"]]
     scores = {name: load_file(run.path / f"checkpoints/{name}.scores.safetensors")["probabilities"] for name in names}
     return {name: 100 * float((each.argmax(axis=1) == truth).mean()) for name, each in scores.items()}
@@ -139,9 +137,8 @@ def candidates_on_target(run: Run, target: Clips) -> dict[str, float]:
 
 def table_rows(row: str, results: list[dict[str, Any]]) -> dict[str, list[float | None]]:
     rows = {f"{row}: {key}": [result.get(key) for result in results] for key in ("all", "test", "target", "minutes")}
-    for group, title in (("by_model", "all"), ("on_target", "target")):
-        for name in results[0].get(group, {}):
-            rows[f"{row}: {title}, {name}"] = [result[group].get(name) for result in results]
+    for name in results[0]["on_target"]:
+        rows[f"{row}: target, {name}"] = [result["on_target"].get(name) for result in results]
     return {title: cells for title, cells in rows.items() if any(cells)}
 
 
