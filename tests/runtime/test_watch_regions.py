@@ -135,19 +135,15 @@ def test_a_swaying_patch_and_a_clock_are_learnt_and_an_actor_is_still_found(tmp_
 
 
 def test_what_is_learnt_is_forgotten_and_people_are_never_learnt():
-    def counts(steps, tall=0.3):
-        restless = Restless(step=1, tall=tall)
+    def counts(steps):
+        restless = Restless(step=1)
         return [restless(2 * IDLE_BELOW * step).any() for step in steps]
 
     patch, nothing = np.zeros((2, 56, 99))
     patch[10:20, 10:20] = 1
     assert counts([patch] * 30) == [True] * 19 + [False] * 11
-    assert not counts([patch] * 60 + [nothing] * 10 + [patch])[-1]
-    assert counts([patch] * 60 + [nothing] * 60 + [patch])[-1]
+    assert not counts([patch] * 22 + [nothing] * 20 + [patch])[-1]
+    assert counts([patch] * 60 + [nothing] * 75 + [patch])[-1]
     assert all(counts([np.ones((56, 99))] * 30))
-    busy = [np.zeros((56, 99)) for _ in range(30)]
-    for number, step in enumerate(busy):
-        step[10:50, 40:46] = step[10:50, 36 + number % 2 * 10 : 40 + number % 2 * 10] = 1
-    assert all(counts(busy))
     queue = [np.roll(patch, 3 * (number // 3 % 3), axis=1) for number in range(60)]
     assert all(counts(queue))

@@ -10,7 +10,6 @@ from unite_sdk.video.activity import ActivityMeter
 from unite_sdk.video.areas import EVERYTHING, Box, Coverage
 from unite_sdk.video.pixels import Pixels, upright_size
 from unite_sdk.video.regions import MAX_REGIONS, Framing, Region, actor_size, find_regions, whole_picture
-from unite_sdk.video.restless import Restless
 
 _MINOR = 0.25  # of the busiest region's movement: in a clip, less is not what the clip is about
 
@@ -29,10 +28,6 @@ class Lookout:
     def regions(self, changes: np.ndarray) -> list[Region]:
         """Of some steps' `changes`, busiest first."""
         return find_regions(changes, self._size, self._framing) if self._framing else [whole_picture(changes)]
-
-
-def restless_filter(step: float, framing: Framing | None) -> Restless | None:
-    return Restless(step, framing.small_below) if framing else None
 
 
 def may_need_zoom(pictures: Pixels, size: tuple[int, int], framing: Framing | None) -> bool:

@@ -10,9 +10,10 @@ from av import VideoFrame
 
 from unite_sdk.video.activity import IDLE_BELOW, sustained
 from unite_sdk.video.areas import WHOLE, Box, Coverage
-from unite_sdk.video.lookout import Lookout, restless_filter
+from unite_sdk.video.lookout import Lookout
 from unite_sdk.video.pixels import Pixels, Resizer
 from unite_sdk.video.regions import MAX_REGIONS, Framing, Region, whole_picture
+from unite_sdk.video.restless import Restless
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Observer:
         self._coverage = coverage
         self._aspect = pixel_aspect
         self._resize = Resizer(plan.short_side, pixel_aspect, box=coverage.bounds)
-        self._restless = restless_filter(plan.step, plan.framing)
+        self._restless = Restless(plan.step) if plan.framing else None
         self._lookout: Lookout | None = None
         self._frames: deque[VideoFrame] = deque(maxlen=plan.frames + 1)
         self._changes: deque[np.ndarray] = deque(maxlen=plan.frames)

@@ -9,8 +9,9 @@ import numpy as np
 from unite_sdk.video.activity import IDLE_BELOW, level, sustained
 from unite_sdk.video.decode import Footage, reading
 from unite_sdk.video.identity import Video
-from unite_sdk.video.lookout import Lookout, restless_filter
+from unite_sdk.video.lookout import Lookout
 from unite_sdk.video.regions import MAX_REGIONS, Framing, Region
+from unite_sdk.video.restless import Restless
 
 _PIECE_WINDOWS = 4
 _MAX_SHARE = 0.1
@@ -65,8 +66,8 @@ def search(footage: Footage, windowing: Windowing, seconds: float, free_pixels: 
     first = next(frames)
     lookout = Lookout(first, footage.reader.pixel_aspect, windowing.regions)
     changes: Iterator[np.ndarray] = map(lookout.changes, chain([first], frames))
-    if restless := restless_filter(step, windowing.regions):
-        changes = restless.in_hindsight(changes)
+    if windowing.regions:
+        changes = Restless(step).in_hindsight(changes)
     windows = []
     for moments in pieces:
         between = np.array(list(islice(changes, len(moments)))[1:])
