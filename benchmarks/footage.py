@@ -1,6 +1,6 @@
-"""Measure the `cpu` preset on long, mostly idle recordings: python benchmarks/footage.py DATA [CASE...]
+"""Measure `adapt --quick`'s model on long, mostly idle recordings: python benchmarks/footage.py DATA [CASE...]
 
-DATA is as for `accuracy.py`, whose `defaults` case is the trimmed yardstick. The idle time is simulated.
+DATA is one of `accuracy.py`'s tasks. The idle time is simulated.
 The cases in `wide.py` measure wide pictures, in synthetic scenes.
 """
 
@@ -20,7 +20,7 @@ import numpy as np
 import accuracy
 import unite_sdk
 import wide
-from cases import recorded, run_cases
+from cases import run_cases
 from memory import peak_mb
 from recordings import Idle, frames_of, write_looped, write_recording
 from streaming import Camera
@@ -35,7 +35,7 @@ _FILES = 4
 _STREAMS, _STREAM_SECONDS = 8, 45
 
 
-def joined(rows: accuracy.Rows, folder: Path) -> Path:
+def joined(rows: accuracy.Clips, folder: Path) -> Path:
     """Two cameras' recordings of the clips in shuffled order, and the list of their events."""
     if not (listed := folder.with_suffix(".csv")).exists():
         order, events = np.random.default_rng(0).permutation(len(rows)), []
@@ -48,17 +48,16 @@ def joined(rows: accuracy.Rows, folder: Path) -> Path:
 
 
 def adapt(data: Path, out: Path) -> dict[str, Any]:
-    trimmed = recorded("defaults", accuracy.CASES["defaults"], data, out.parent)
-    joined(accuracy.rows_of(data / "target_labels.csv"), out / "target")
-    run = Adapter(data / "source", out / "target", out / "run", preset="cpu", settings=accuracy.ONE_VIEW).fit()
-    top1 = Predictor(run, "onnx").evaluate(out.parent / "defaults/scored.tsv").top1
-    return {"top1": top1, "trimmed_top1": trimmed["top1"]} | run.report["footage"]
+    joined(accuracy.clips_of(data / "target_labels.csv"), out / "target")
+    run = Adapter(data / "source", out / "target", out / "run", quick=True).fit()
+    models = {"top1": Predictor(run), "trimmed_top1": wide.model(data, out)}
+    return {name: model.evaluate(data / "test").top1 for name, model in models.items()} | run.report["footage"]
 
 
 def events(data: Path, out: Path) -> dict[str, Any]:
     predictor, listed = (
         Predictor(out.parent / "adapt/run", "onnx"),
-        joined(accuracy.rows_of(data / "test"), out / "test"),
+        joined(accuracy.clips_of(data / "test"), out / "test"),
     )
     started = time.monotonic()
     result = asdict(predictor.evaluate_events(listed))
@@ -68,7 +67,7 @@ def events(data: Path, out: Path) -> dict[str, Any]:
 
 def scan(data: Path, out: Path) -> dict[str, Any]:
     """Decoding is timed on six minutes and multiplied by ten: the hour repeats the same packets."""
-    action = frames_of(accuracy.rows_of(data / "test")[0][0]).repeat(5, axis=1).repeat(6, axis=2)[:, :1080]
+    action = frames_of(accuracy.clips_of(data / "test")[0][0]).repeat(5, axis=1).repeat(6, axis=2)[:, :1080]
     idle = Idle(action.shape[1:], np.random.default_rng(0))
     frames = (frame for part in (idle.hold(action[0], 300 - len(action)), action) for frame in part)
     write_video(out / "piece.mp4", frames, 30, preset="veryfast", g="60", crf="28", threads="0")
@@ -92,7 +91,7 @@ def scan(data: Path, out: Path) -> dict[str, Any]:
 def lengths(data: Path, out: Path) -> dict[str, Any]:
     """`watch`'s memory on 1 and on 60 minutes, with the tests' tiny model, so that no weights hide a leak."""
     piece = out / "piece.mp4"
-    write_recording(piece, accuracy.rows_of(data / "test")[:1], seed=0)
+    write_recording(piece, accuracy.clips_of(data / "test")[:1], seed=0)
     model, result = Path(unite_sdk.__file__).parents[1] / "tests/fixtures/format-2", {}
     for minutes in (1, 60):
         command = [
@@ -137,5 +136,5 @@ if __name__ == "__main__":
     run_cases(
         __doc__,
         {"adapt": adapt, "events": events, "scan": scan, "streams": streams, "lengths": lengths} | wide.CASES,
-        Path("runs/accuracy"),
+        Path("runs/footage"),
     )

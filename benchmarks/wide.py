@@ -42,9 +42,9 @@ def scene_of(data: Path) -> Scene:
     return Scene(data.parent / "nothing/elsewhere/car.mp4")
 
 
-def scored_rows(data: Path) -> accuracy.Rows:
+def scored_rows(data: Path) -> accuracy.Clips:
     """Test clips, if the task has any, and then target clips."""
-    splits = [(accuracy.rows_of(data / name), most) for name, most in _CLIPS.items() if (data / name).exists()]
+    splits = [(accuracy.clips_of(data / name), most) for name, most in _CLIPS.items()]
     return [rows[index] for rows, most in splits for index in even_positions(len(rows), most)]
 
 
