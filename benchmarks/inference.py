@@ -68,7 +68,7 @@ def replayed_view_counts(videos: int) -> Iterator[None]:
     )
     counts = cycle(np.random.default_rng(0).permutation(quantiles).tolist())
 
-    def score_views(views: Any, run: Callable[..., np.ndarray], lead: float) -> tuple[np.ndarray, int]:
+    def score_views(views: Any, run: Callable[..., np.ndarray], lead: float, classes: int) -> tuple[np.ndarray, int]:
         left = next(counts)
 
         def replay(pixels: np.ndarray) -> np.ndarray:
@@ -76,7 +76,7 @@ def replayed_view_counts(videos: int) -> Iterator[None]:
             left -= len(pixels)
             return np.zeros_like(run(pixels)) + np.eye(1, len(CLASSES)) * (left <= 0)
 
-        return early_exit.score_views(views, replay, lead)
+        return early_exit.score_views(views, replay, lead, classes)
 
     with patch.object(classifier, "score_views", score_views):
         yield

@@ -1,11 +1,12 @@
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
 from unite_sdk.cli import options
 from unite_sdk.cli.output import announced, print_json, print_line, print_table
+from unite_sdk.errors import UsageError
 
 if TYPE_CHECKING:
     from unite_sdk.runtime.metrics import ActionEvaluation, Evaluation
@@ -14,8 +15,9 @@ if TYPE_CHECKING:
 
 def evaluate(
     model: options.Model,
-    labelled: Annotated[Path, Argument(help="A folder of class folders, or a list file.")],
+    labelled: Annotated[Path | None, Argument(help="A folder of class folders, or a list file.")] = None,
     events: Annotated[bool, Option("--events", help="Watch whole recordings, and score their listed events.")] = False,
+    negatives: options.Negatives = None,
     window: options.Window = None,
     fast: options.Fast = False,
     backend: options.Backend = "auto",
@@ -25,23 +27,45 @@ def evaluate(
     frames: options.Frames = None,
     json: options.Json = False,
 ) -> None:
-    """Measure accuracy on labelled clips or recordings."""
+    """Measure accuracy on labelled clips or recordings, and false alarms on negatives."""
     from unite_sdk import Predictor
+    from unite_sdk.datasets.discovery import find_videos
+
+    if not labelled and (events or not negatives):
+        raise UsageError("Name the labelled videos after the model. For false alarms alone, give only `--negatives`.")
+    if negatives:
+        find_videos(negatives)  # a wrong path fails before the long work
+    predictor = announced(Predictor(model, backend, device, precision=precision, fast=fast, boxes=boxes, frames=frames))
+    facts: dict[str, Any] = {}
+    unreadable = 0
+    if labelled:
+        result = predictor.evaluate_events(labelled, window) if events else predictor.evaluate(labelled)
+        facts |= asdict(result)
+        unreadable += result.unreadable
+        if not json:
+            _show(result)
+    if negatives:
+        alarms = predictor.false_alarms(negatives, window)
+        facts["false_alarms"] = asdict(alarms)
+        unreadable += alarms.unreadable
+        if not json:
+            print_line(str(alarms))
+    if json:
+        print_json(facts)
+    if unreadable:
+        raise Exit(1)
+
+
+def _show(result: "Evaluation | ActionEvaluation | EventEvaluation") -> None:
     from unite_sdk.runtime.metrics import ActionEvaluation, Evaluation
 
-    predictor = announced(Predictor(model, backend, device, precision=precision, fast=fast, boxes=boxes, frames=frames))
-    result = predictor.evaluate_events(labelled, window) if events else predictor.evaluate(labelled)
     unreadable = f"; {result.unreadable} more could not be read" if result.unreadable else ""
-    if json:
-        print_json(asdict(result))
-    elif isinstance(result, Evaluation):
+    if isinstance(result, Evaluation):
         print_line(f"{_show_classes(result)}{unreadable}.")
     elif isinstance(result, ActionEvaluation):
         print_line(f"{_show_actions(result)}{unreadable}.")
     else:
         print_line(f"{_show_events(result)}{unreadable}.")
-    if result.unreadable:
-        raise Exit(1)
 
 
 def _show_classes(result: "Evaluation") -> str:

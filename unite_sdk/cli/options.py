@@ -21,5 +21,6 @@ Window = Annotated[float | None, Option(help="Seconds. By default, the length of
 Boxes = Annotated[Path | None, Option(help="Hand boxes for the videos' frames, for a hand-centric model.")]
 Frames = Annotated[Path | None, Option(help="Where EPIC's frames or videos are. By default, beside its files.")]
 Eval = Annotated[Path | None, Option(help="Labelled target videos, only to report accuracy on.")]
+Negatives = Annotated[Path | None, Option(help="The site's own footage, in which none of the actions happens.")]
 ConfigFile = Annotated[Path | None, Option(help="A YAML file of settings.")]
 Seed = Annotated[int | None, Option(help="0 by default.")]

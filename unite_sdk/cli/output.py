@@ -88,4 +88,5 @@ def print_run(run: "Run") -> None:
         print_table(["Model", "Top-1"], scores)
     files = {"Model": "model", "Report": "report.html", "Submission": "test.json"}
     places = [f"{title + ':':7} {run.path / name}" for title, name in files.items() if (run.path / name).exists()]
-    print_line("\n".join([report["verdict"], *places]))
+    verdicts = [report[name] for name in ("verdict", "false_alarms_verdict") if name in report]
+    print_line("\n".join([*verdicts, *places]))

@@ -65,4 +65,5 @@ def _line(answer: "Prediction") -> str:
     if not answer.label:
         return f"{answer.path}: nothing moves"
     where = f" in the box {answer.box}" if answer.box else ""
-    return f"{answer.path}: {answer.label} ({answer.confidence:.0%}){where}"
+    doubt = ", but probably none of the actions" if answer.none_of_these else ""
+    return f"{answer.path}: {answer.label} ({answer.confidence:.0%}){where}{doubt}"

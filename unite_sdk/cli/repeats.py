@@ -17,7 +17,7 @@ _ONE_FILE = "Join the files into one."
 _ONE_VALUE = "Separate the names with commas."
 # The options whose values a user would expect to add up. A later `--device` or `--seed` simply wins.
 _REMEDIES = (
-    dict.fromkeys(["--source", "--target", "--eval", "--videos"], _ONE_PLACE)
+    dict.fromkeys(["--source", "--target", "--eval", "--videos", "--negatives"], _ONE_PLACE)
     | dict.fromkeys(["--classes", "--config", "--boxes", "--hands", "--submit"], _ONE_FILE)
     | dict.fromkeys(["--stages", "--steps"], _ONE_VALUE)
     | {"--frames": "Link the folders into one.", "--background": "Merge those classes into one."}

@@ -77,7 +77,7 @@ class Trial:
                 views = reference.open(video)
                 pixels = views.cut(order[:first])
                 expected = reference.run(pixels)
-                runner_up, best = np.sort(expected.mean(axis=0))[-2:]
+                runner_up, best = np.sort(reference.manifest.probabilities(expected).mean(axis=0))[-2:]
                 if settle_ties and best - runner_up < _CLEAR_FALL and order[first:]:
                     pixels = views.cut(order)
                     expected = np.concatenate([expected, reference.run(pixels[first:])])
@@ -99,8 +99,8 @@ class Trial:
         by_video = np.split(answers, np.cumsum([len(each) for each in self.views])[:-1])
         actual = np.array([each.mean(axis=0) for each in by_video])
         expected = np.array([each.mean(axis=0) for each in self.expected])
-        labels = expected.argmax(axis=1)
-        agrees = actual.argmax(axis=1) == labels
+        labels = expected[:, : len(self.classes)].argmax(axis=1)
+        agrees = actual[:, : len(self.classes)].argmax(axis=1) == labels
         check = ExportCheck(
             videos=len(labels),
             classes=len(set(labels)),

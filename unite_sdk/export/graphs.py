@@ -212,7 +212,8 @@ class GraphExporter:
         classifier = Classifier(open_backend(model, "auto" if kind == "cpu" else "torch", self._device), model.manifest)
         threads = classifier.threads(len(model.manifest.sampling.grid()))
         scores = map_ahead(lambda video: score_views(classifier.open(video), classifier.run, None)[0], videos, threads)
-        rule = calibrate(list(track(scores, "Calibrating --fast", len(videos))), model.manifest.sampling)
+        probabilities = map(model.manifest.probabilities, track(scores, "Calibrating --fast", len(videos)))
+        rule = calibrate(list(probabilities), model.manifest.sampling)
         model.manifest.early_exit = rule
         model.save()
         say(f"--fast: {rule.mean_views:.1f} views a video, and {rule.agreement:.1f}% of the full answers.")

@@ -19,6 +19,9 @@ def trace(network: torch.nn.Module, manifest: Manifest) -> onnx.ModelProto:
     """FP32, with attention as single nodes. Every graph that we ship is derived from this one."""
     # Sizes of 1, or equal ones, would be fixed in the graph.
     example = torch.zeros(2, 3, *manifest.view_shape, dtype=torch.uint8)
+    outputs = ["probabilities", "view_probabilities"]
+    if manifest.measures:
+        outputs.append("view_measures")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(
@@ -27,7 +30,7 @@ def trace(network: torch.nn.Module, manifest: Manifest) -> onnx.ModelProto:
             dynamo=True,
             opset_version=OPSET,
             input_names=["views"],
-            output_names=["probabilities", "view_probabilities"],
+            output_names=outputs,
             dynamic_shapes={"views": {0: "batch", 1: "views"}},
             optimize=False,
             verbose=False,

@@ -18,6 +18,7 @@ output {{ name: "probabilities" data_type: TYPE_FP32 dims: [{classes}] label_fil
 output {{ name: "view_probabilities" data_type: TYPE_FP32 dims: [-1, {classes}] }}
 dynamic_batching {{ max_queue_delay_microseconds: 1000 }}
 """
+_MEASURES = 'output {{ name: "view_measures" data_type: TYPE_FP32 dims: [-1, {width}] }}\n'
 # What our own ONNX back end sets for these precisions, in Triton's terms: no TF32, and no rewrites meant for INT8.
 _ONNX_OPTIONS = {
     "fp32": """\
@@ -42,7 +43,8 @@ def write_engine_repository(root: Path, manifest: Manifest, engine: Path, videos
 
 def _config(manifest: Manifest, platform: str, batch: int) -> str:
     dims = [-1, *manifest.view_shape]
-    return _CONFIG.format(name=SERVED_NAME, platform=platform, batch=batch, dims=dims, classes=len(manifest.classes))
+    config = _CONFIG.format(name=SERVED_NAME, platform=platform, batch=batch, dims=dims, classes=len(manifest.classes))
+    return config + _MEASURES.format(width=sum(manifest.measures.values())) if manifest.measures else config
 
 
 def _write_repository(root: Path, manifest: Manifest, artefact: Path, config: str) -> Path:

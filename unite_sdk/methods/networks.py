@@ -4,6 +4,7 @@ from torch import nn
 
 from unite_sdk.models.backend import TorchBackend, run_network
 from unite_sdk.models.families import FAMILIES
+from unite_sdk.models.measures import split_measures
 from unite_sdk.models.student import ViewAverage
 from unite_sdk.models.vit import Architecture
 from unite_sdk.runtime.manifest import WEIGHTS, ModelFolder
@@ -22,8 +23,9 @@ def load_network(model: ModelFolder) -> nn.Module:
     else:
         architecture = Architecture.model_validate(manifest.architecture)
         network = FAMILIES[architecture.form](architecture, len(manifest.classes))
-    network.load_state_dict(load_tensors(model.verified(WEIGHTS)), assign=True)
-    return ViewAverage(network).eval()
+    weights, measures = split_measures(load_tensors(model.verified(WEIGHTS)), manifest.measures)
+    network.load_state_dict(weights, assign=True)
+    return ViewAverage(network, measures).eval()
 
 
 def open_model(model: ModelFolder, device: str, precision: str) -> TorchBackend:

@@ -31,7 +31,11 @@ class TorchBackend(Backend):
     def __call__(self, views: Pixels) -> Probabilities:
         # cuDNN's default, TF32, would move a ResNet's probabilities by more than the export check allows.
         with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-            return self.network(torch.from_numpy(views).to(self.device)[None])[1][0].float().cpu().numpy()
+            return self._scores(torch.from_numpy(views).to(self.device)).cpu().numpy()
+
+    def _scores(self, views: Tensor) -> Tensor:
+        _, *by_view = self.network(views[None])
+        return torch.cat([output[0].float() for output in by_view], dim=-1)
 
 
 class Bf16Backend(TorchBackend):
@@ -102,7 +106,7 @@ class HalfBackend(TorchBackend):
 
     def _forward(self, views: Tensor) -> Tensor:
         with torch.autocast("cuda", torch.float16, cache_enabled=False):
-            return self.network(views[None])[1][0].float()
+            return self._scores(views)
 
     def _graph(self, size: int) -> tuple[torch.cuda.CUDAGraph, Tensor]:
         if size not in self._graphs:

@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import torch
 from torch import Tensor, nn
 
 from unite_sdk.models.decoders import Decoders
+from unite_sdk.models.measures import Measure
 from unite_sdk.models.motion import MotionHead
 from unite_sdk.models.protocols import Backbone
 from unite_sdk.models.trend import Trend
@@ -103,16 +104,26 @@ def _full_precision(tensor: Tensor) -> torch.autocast:
 class ViewAverage(nn.Module):
     """What gets exported: uint8 `[batch, views, T, S, S, 3]` in; the mean of the views' probabilities, and each, out.
 
-    `student` is any network with a `probabilities` method.
+    `student` is any network with a `probabilities` method. A `Student` may have `measures`, which are a third output.
     """
 
-    def __init__(self, student: nn.Module) -> None:
+    def __init__(self, student: nn.Module, measures: Mapping[str, Measure] | None = None) -> None:
         super().__init__()
         self.student = student
+        self.measures = nn.ModuleDict(measures)
 
-    def forward(self, views: Tensor) -> tuple[Tensor, Tensor]:
-        each = self.student.probabilities(as_clips(views)).unflatten(0, views.shape[:2])  # type: ignore[operator]
-        return each.mean(dim=1), each
+    def forward(self, views: Tensor) -> tuple[Tensor, ...]:
+        each, *measured = (output.unflatten(0, views.shape[:2]) for output in self._outputs(as_clips(views)))
+        return each.mean(dim=1), each, *measured
+
+    def _outputs(self, clips: Tensor) -> list[Tensor]:
+        student = cast(Student, self.student)
+        if not self.measures:
+            return [student.probabilities(clips)]
+        features = student.features(clips)
+        with _full_precision(features):
+            measured = torch.cat([measure(features.float()) for measure in self.measures.values()], dim=-1)
+        return [student.classify(features, clips).softmax(dim=-1), measured]
 
 
 def as_clips(pixels: Tensor) -> Tensor:

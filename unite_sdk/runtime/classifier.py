@@ -17,7 +17,7 @@ from unite_sdk.runtime.backends import Backend
 from unite_sdk.runtime.batching import Batcher
 from unite_sdk.runtime.decision import decide
 from unite_sdk.runtime.early_exit import UNCALIBRATED_LEAD, score_views
-from unite_sdk.runtime.manifest import Manifest
+from unite_sdk.runtime.manifest import ACTION, Manifest
 from unite_sdk.runtime.metrics import Evaluation, summarise
 from unite_sdk.video.areas import Box
 from unite_sdk.video.identity import Video
@@ -45,12 +45,15 @@ class Prediction:
     """What part of the video could not be read. The answer comes from the rest."""
     box: Box | None = None
     """The region that the answer is about. None for the whole picture."""
+    none_of_these: bool = False
+    """Whether the video seems to show none of the model's actions. `label` is then only the nearest class."""
+    measures: dict[str, list[float]] = field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
         if self.error:
             return {"path": self.path, "error": self.error}
         names = ["path", "label", "confidence", "probabilities", "views"]
-        names += [name for name in ("warning", "box") if getattr(self, name)]
+        names += [name for name in ("warning", "box", "none_of_these") if getattr(self, name)]
         return {name: value for name, value in asdict(self).items() if name in names}
 
 
@@ -68,9 +71,9 @@ class Classifier:
         return manifest.input.open(video, manifest.sampling, manifest.windowing, self._boxes, threads)
 
     def scores(self, views: Views, fast: bool, abandoned: threading.Event | None = None) -> tuple[np.ndarray, int]:
-        """The mean of the views' probabilities, and how many views were computed."""
+        """The mean of the views' scores, and how many views were computed."""
         lead = getattr(self.manifest.early_exit, "lead", UNCALIBRATED_LEAD) if fast else None
-        rows, computed = score_views(views, partial(self.run, abandoned=abandoned), lead)
+        rows, computed = score_views(views, partial(self.run, abandoned=abandoned), lead, len(self.manifest.classes))
         if not np.isfinite(rows).all():
             raise UniteError("The model's output is not a number. Train or export it again.")
         return rows.mean(axis=0), computed
@@ -80,7 +83,8 @@ class Classifier:
     ) -> Prediction:
         """Safe to call from many threads, whose views then share batches."""
         classes = self.manifest.classes
-        views, scores, computed = self._surest_region(self.open(video, threads), fast, abandoned)
+        views, outputs, computed = self._surest_region(self.open(video, threads), fast, abandoned)
+        scores = self.manifest.probabilities(outputs)
         label: str | None = classes[scores.argmax()]
         confidence = float(scores.max())
         if heads := self.manifest.heads:
@@ -100,6 +104,8 @@ class Classifier:
             is_recording=views.is_recording,
             warning=views.warning,
             box=views.box,
+            none_of_these=ACTION in self.manifest.measures and not decide(outputs, self.manifest).label,
+            measures={name: values.tolist() for name, values in self.manifest.measured(outputs).items()},
         )
 
     def _surest_region(

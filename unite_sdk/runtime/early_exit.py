@@ -14,21 +14,26 @@ _AGREEMENT = 0.99
 _LEADS = np.arange(0.5, 12, 0.05)  # never under 0.5: videos that the model trained on make stopping look too safe
 
 
-def score_views(views: Views, run: Callable[[Pixels], Probabilities], lead: float | None) -> tuple[np.ndarray, int]:
-    """The probabilities of the views that count, in diverse order, and how many had to be computed."""
+def score_views(
+    views: Views, run: Callable[[Pixels], Probabilities], lead: float | None, classes: int | None = None
+) -> tuple[np.ndarray, int]:
+    """The scores of the views that count, in diverse order, and how many had to be computed.
+
+    Where measures follow the probabilities, `classes` says how many scores are probabilities.
+    """
     order, known = diverse_order(views.sampling), dict[View, np.ndarray]()
     for stop in [len(order)] if lead is None else _stops(len(order)):
         originals = views.originals(order[:stop])
         if new := [view for view in dict.fromkeys(originals) if view not in known]:
             known |= zip(new, run(views.cut(new)), strict=True)
         rows = np.stack([known[view] for view in originals])
-        if lead is not None and _is_settled(rows.sum(axis=0), len(order) - stop, lead):
+        if lead is not None and _is_settled(rows.sum(axis=0)[:classes], len(order) - stop, lead):
             break
     return rows, len(known)
 
 
 def calibrate(scores: Sequence[np.ndarray], sampling: Sampling) -> EarlyExit:
-    """The smallest lead that gives 99% of the full answers. `scores` are `score_views`' for all views.
+    """The smallest lead that gives 99% of the full answers. `scores` are the probabilities of all views.
 
     Each video is tried with every clip coming first, which makes a small sample go further.
     """

@@ -4,9 +4,11 @@ import json
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 from pydantic import BaseModel, Field
 
 from unite_sdk.common.files import StrPath, sha256, write_text
@@ -23,6 +25,8 @@ WEIGHTS = "model.safetensors"
 PRECISIONS = ("fp32", "fp16", "bf16", "int8", "fp8")
 SERVED_NAME = "unite"
 """The model's name in the Open Inference Protocol, for our server and for Triton."""
+ACTION = "action"
+"""The measure of how likely it is that any of the model's actions happens."""
 
 
 def graph_name(precision: str, fused: bool = False) -> str:
@@ -57,6 +61,16 @@ class EarlyExit(BaseModel):
     mean_views: float
 
 
+class Calibration(BaseModel):
+    """What `unite calibrate` set the thresholds for."""
+
+    max_false_alarms: float
+    """An hour."""
+    hours: float
+    """Of negatives."""
+    original_thresholds: dict[str, float]
+
+
 class Manifest(BaseModel):
     format_version: int = FORMAT_VERSION
     kind: str = "unite"
@@ -66,6 +80,8 @@ class Manifest(BaseModel):
     """The graph's outputs."""
     heads: Heads = Field(default_factory=dict)
     """Where the outputs are several softmaxes in a row, each one's name and classes."""
+    measures: dict[str, int] = Field(default_factory=dict)
+    """The graph's `view_measures`, in order, and how many numbers from 0 to 1 each has."""
     precisions: tuple[str, ...] = PRECISIONS
     """Those that the network can be written in."""
     class_aliases: dict[str, str]
@@ -80,8 +96,11 @@ class Manifest(BaseModel):
     windowing: Windowing | None = None
     background: str | None = None
     """The class that means "nothing is happening"."""
+    other_backgrounds: list[str] = Field(default_factory=list)
+    """Further classes that are never events."""
     thresholds: dict[str, float] = Field(default_factory=dict)
     """By class, the confidence below which a window is uncertain."""
+    calibration: Calibration | None = None
     files: dict[str, str] = Field(default_factory=dict)
     """SHA-256 by file name."""
     checks: dict[str, ExportCheck] = Field(default_factory=dict)
@@ -96,6 +115,19 @@ class Manifest(BaseModel):
     @property
     def view_shape(self) -> tuple[int, int, int, int]:
         return self.sampling.frames, self.sampling.size, self.sampling.size, self.input.channels
+
+    @property
+    def actions(self) -> list[str]:
+        """The classes that can be events."""
+        return [name for name in self.classes if name != self.background and name not in self.other_backgrounds]
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        """A back end's scores are the classes' probabilities and then the measures, along the last axis."""
+        return scores[..., : len(self.classes)]
+
+    def measured(self, scores: np.ndarray) -> dict[str, np.ndarray]:
+        _, *parts = np.split(scores, list(accumulate([len(self.classes), *self.measures.values()]))[:-1], axis=-1)
+        return dict(zip(self.measures, parts, strict=True))
 
 
 class ModelFolder:

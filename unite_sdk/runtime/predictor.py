@@ -1,6 +1,5 @@
 """Classify videos with a trained model."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from os import PathLike
@@ -14,8 +13,7 @@ from unite_sdk.common.progress import say
 from unite_sdk.datasets.actions import action_indices, find_actions
 from unite_sdk.datasets.boxes import read_video_boxes
 from unite_sdk.datasets.classes import class_indices
-from unite_sdk.datasets.discovery import find_labelled
-from unite_sdk.datasets.lengths import require_inside
+from unite_sdk.datasets.discovery import find_labelled, find_videos
 from unite_sdk.errors import UniteError, VideoError
 from unite_sdk.runtime.alerts.settings import OutletSettings
 from unite_sdk.runtime.backends import open_backend
@@ -23,7 +21,9 @@ from unite_sdk.runtime.classifier import Classifier, Prediction
 from unite_sdk.runtime.manifest import ModelFolder
 from unite_sdk.runtime.metrics import ActionEvaluation, Evaluation, summarise_actions
 from unite_sdk.runtime.probes import probe
-from unite_sdk.runtime.watching.events import Event, EventEvaluation, collect, score_events
+from unite_sdk.runtime.watching.calibration import Tradeoff, calibrate
+from unite_sdk.runtime.watching.events import EventEvaluation, collect, read_events, score_events
+from unite_sdk.runtime.watching.false_alarms import FalseAlarms, count_false_alarms
 from unite_sdk.runtime.watching.sources import Sources
 from unite_sdk.runtime.watching.watcher import Watch, watch
 from unite_sdk.video.identity import Video
@@ -50,6 +50,7 @@ class Predictor:
         folder = ModelFolder.open(model)
         self.manifest, self.classes, self.fast = folder.manifest, folder.manifest.classes, fast
         self.manifest.input.require(has_boxes=bool(boxes))
+        self._folder = folder
         self._frames = frames
         start_helper()
         engine = open_backend(folder, backend, device, precision)
@@ -133,25 +134,32 @@ class Predictor:
         self, events: StrPath, window: float | None = None, fast: bool | None = None
     ) -> EventEvaluation:
         """Watch whole recordings, and score against a `path,start,end,label` list of all that happens in them."""
-        videos, names = find_labelled(events)
+        videos, truth = read_events(events, self.manifest)
         if all(video.start is None and video.end is None for video in videos):
             raise UniteError(f"{events} has no times. Events need a list with `path,start,end,label` columns.")
-        labels = [self.classes[index] for index in class_indices(names, self.classes, self.manifest.class_aliases)]
-        require_inside(videos, events)
-        truth = [
-            Event(str(video.path), video.start or 0, video.end or math.inf, label)
-            for video, label in zip(videos, labels, strict=True)
-            if label != self.manifest.background
-        ]
         segments = collect(self.watch({str(video.path): video.path for video in videos}, window, fast), truth)
         failed = {segment.source: segment.error for segment in segments if segment.error}
         for source, reason in failed.items():
             say(f"Not scored: {source}: {reason}")
         if not (readable := [segment for segment in segments if segment.source not in failed]):
             raise UniteError(f"None of the recordings in {events} could be read.")
-        return score_events(
-            truth, readable, [name for name in self.classes if name != self.manifest.background], len(failed)
-        )
+        return score_events(truth, readable, self.manifest.actions, len(failed))
+
+    def false_alarms(self, negatives: StrPath, window: float | None = None, fast: bool | None = None) -> FalseAlarms:
+        """Watch footage in which none of the actions happens, and count what is reported."""
+        return count_false_alarms(self.classifier, find_videos(negatives), window, self._is_fast(fast))
+
+    def calibrate(
+        self,
+        negatives: StrPath,
+        events: StrPath | None = None,
+        max_false_alarms: float = 1,
+        window: float | None = None,
+        fast: bool | None = None,
+    ) -> Tradeoff:
+        """Store in the model the thresholds that give at most `max_false_alarms` an hour on the `negatives`."""
+        is_fast = self._is_fast(fast)
+        return calibrate(self._folder, self.classifier, negatives, events, max_false_alarms, window, is_fast)
 
     def _is_fast(self, asked: bool | None) -> bool:
         return self.fast if asked is None else asked

@@ -25,7 +25,7 @@ class _Input(BaseModel):
 
 
 class _Output(BaseModel):
-    name: Literal["probabilities", "view_probabilities"]
+    name: Literal["probabilities", "view_probabilities", "view_measures"]
     parameters: dict[str, Any] = Field(default_factory=dict)
 
 
@@ -39,6 +39,9 @@ class _Inference(BaseModel):
 def v2_routes(service: Service) -> APIRouter:
     predictor, classes = service.predictor, len(service.predictor.classes)
     view_shape = list(predictor.manifest.view_shape)
+    shapes = {"probabilities": [-1, classes], "view_probabilities": [-1, -1, classes]}
+    if measures := predictor.manifest.measures:
+        shapes["view_measures"] = [-1, -1, sum(measures.values())]
 
     async def require_model(request: Request) -> None:
         if (request.path_params["name"], request.path_params.get("version", "1")) != (SERVED_NAME, "1"):
@@ -71,10 +74,7 @@ def v2_routes(service: Service) -> APIRouter:
             "versions": ["1"],
             "platform": predictor.backend,
             "inputs": [{"name": "views", "datatype": "UINT8", "shape": [-1, -1, *view_shape]}],
-            "outputs": [
-                {"name": "probabilities", "datatype": "FP32", "shape": [-1, classes]},
-                {"name": "view_probabilities", "datatype": "FP32", "shape": [-1, -1, classes]},
-            ],
+            "outputs": [{"name": name, "datatype": "FP32", "shape": shape} for name, shape in shapes.items()],
             "parameters": {"backend": predictor.backend, "device": predictor.device, "precision": predictor.precision},
             "classes": predictor.classes,
             "limits": vars(service.limits),
@@ -87,8 +87,11 @@ def v2_routes(service: Service) -> APIRouter:
 
         def work() -> Response:
             inference, views = _parse(body, request.headers.get(_HEADER_LENGTH, str(len(body))), view_shape)
-            each = predictor.classifier.run(views.reshape(-1, *view_shape)).reshape(*views.shape[:2], classes)
-            return _respond(inference, {"probabilities": each.mean(axis=1), "view_probabilities": each})
+            if any(output.name not in shapes for output in inference.outputs):
+                raise HTTPException(400, f"Bad request: this model's outputs are {', '.join(shapes)}.")
+            scores = predictor.classifier.run(views.reshape(-1, *view_shape)).reshape(*views.shape[:2], -1)
+            each, measured = np.split(scores, [classes], axis=-1)
+            return _respond(inference, dict(zip(shapes, [each.mean(axis=1), each, measured], strict=False)))
 
         return await service.run(work)
 

@@ -26,6 +26,7 @@ from unite_sdk.methods.unite.networks import architectures
 from unite_sdk.methods.unite.presets import resolve_config
 from unite_sdk.methods.unite.prompts import class_prompts
 from unite_sdk.methods.unite.report.accuracy import LabelledCheck
+from unite_sdk.methods.unite.report.false_alarms import false_alarm_facts
 from unite_sdk.methods.unite.report.record import Record
 from unite_sdk.methods.unite.stages.distill import Distill
 from unite_sdk.methods.unite.stages.finetune import Finetune
@@ -60,6 +61,7 @@ class Adapter:
         *,
         preset: str = "auto",
         quick: bool = False,
+        negatives: StrPath | None = None,
         eval: StrPath | None = None,
         classes: StrPath | None = None,
         stages: str | Sequence[str] | None = None,
@@ -77,6 +79,7 @@ class Adapter:
             if isinstance(source, str | PathLike)
             else [Path(each).expanduser() for each in source]
         )
+        self.negatives = Path(negatives).expanduser() if negatives else None
         self.eval, self.classes = eval, classes
         self.device, self.gpus = torch_device(device), gpus
         if gpus < 1 or (gpus > 1 and ":" in device):
@@ -96,6 +99,11 @@ class Adapter:
             settings or {},
             {key: value for key, value in named.items() if value is not None},
         )
+        if negatives and not (self.config.student.trend and self.config.none_of_these and self.config.footage.cut):
+            raise UsageError(
+                "`--negatives` needs the settings student.trend, none_of_these and footage.cut. "
+                "Turn those on, or give the negatives to `unite calibrate` afterwards."
+            )
 
     def fit(self) -> Run:
         """Train, export and report. An interrupted run resumes; a finished one is returned as it is."""
@@ -106,7 +114,7 @@ class Adapter:
             launch(self.fit, self.gpus)
             return run
         with explained_failures(), training_precision(config.precision):
-            listing = Listing.find(self.source, self.target, self.classes)
+            listing = Listing.find(self.source, self.target, self.classes, self.negatives)
             labelled = LabelledCheck(self.eval, listing) if self.eval else None
             self._check_class_names(listing)
             with claim.claimed(self.out, config) if distributed.is_rank_zero() else nullcontext():
@@ -128,7 +136,13 @@ class Adapter:
     def _check_class_names(self, listing: Listing) -> None:
         """Settings that name a wrong class fail before any work."""
         class_prompts(self.config, listing.classes)
-        expected_shares(self.config, listing.classes, listing.index_of(self.config.footage.background))
+        backgrounds = listing.backgrounds(self.config.footage)
+        expected_shares(self.config, listing.classes, next(iter(backgrounds), None))
+        if backgrounds and self.config.footage.background is None:
+            say(
+                f"Taking {', '.join(listing.classes[index] for index in backgrounds)} as the background, which is "
+                "never an event. To change that, use `--background NAME` or `--set footage.find_background=false`."
+            )
 
     def _read(self, listing: Listing) -> Dataset:
         config = self.config
@@ -144,7 +158,7 @@ class Adapter:
             raise UniteError(" ".join(problems))
         if shared := data.duplicates():
             say(f"{len(shared)} videos appear more than once; `unite inspect` lists them.")
-        places: Places = {"source": self.source, "target": self.target}
+        places: Places = {"source": self.source, "target": self.target, "negatives": self.negatives}
         distributed.from_rank_zero(lambda: claim.record_inputs(self.out, config, places, data.fingerprint()))
         return data
 
@@ -183,16 +197,16 @@ class Adapter:
 
     def _finish(self, job: Job, selection: Selection, labelled: LabelledCheck | None) -> None:
         kept = selection.kept
-        weights = job.scorer.student_at(kept).state_dict()
+        weights = job.weights(kept)
         model = save_model(self.out / "model", job.manifest(kept), weights)
         for name in (candidate.name for candidate in selection.candidates):
-            store_candidate(self.out, name, job.manifest(name), job.scorer.student_at(name).state_dict(), weights)
+            store_candidate(self.out, name, job.manifest(name), job.weights(name), weights)
         del weights
         predicted = job.scorer.student(kept).probabilities.argmax(dim=1).tolist()
         target, source = ([cached.video for cached in videos] for videos in (job.data.target, job.data.source))
         error = export_model(model, target, predicted, job.domains.target.device, source, quick=not self.config.stages)
         accuracy = labelled.measure(job, kept, model) if labelled else {}
-        record = Record.gather(self.out, job, selection, accuracy, error)
+        record = Record.gather(self.out, job, selection, accuracy, error, false_alarm_facts(job, model))
         write_text(self.out / "report.html", record.page(self.out.resolve().name))
         finish(self.out, record.facts)
         job.checkpoints.discard()
@@ -202,4 +216,4 @@ def _implied_by_earlier_run(out: Path) -> dict[str, Any]:
     """A run that version 0.3 began has checkpoints of the student that was then the only kind."""
     if not (read_inputs(out) and claim.has_work(out)) or "trend" in read_settings(out / CONFIG).get("student", {}):
         return {}
-    return {"student.trend": False, "student.matrix_rate": 1}
+    return {"student.trend": False, "student.matrix_rate": 1, "footage.find_background": False}

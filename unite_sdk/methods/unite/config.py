@@ -43,6 +43,8 @@ class FootageSettings(Settings):
     max_windows: PositiveInt = 4000
     background: str | None = None
     """The source class that means "nothing is happening"."""
+    find_background: bool = True
+    """If none is named, take the classes with names such as `normal` or `not_fighting`."""
 
 
 class StageSettings(CosineSchedule):
@@ -90,6 +92,8 @@ class Config(Settings):
     """Whole sentences for some classes, used instead of `prompt`."""
     describe_classes: bool = True
     """Add each bare name to its sentence, and describe a class such as `normal` as everyday scenes."""
+    none_of_these: bool = True
+    """Teach the model to tell its actions from everyday scenes, and from any negatives."""
     head_videos: PositiveInt = 20_000
     """The most source videos that the head is fitted on."""
     balance_classes: bool = True

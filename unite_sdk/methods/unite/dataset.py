@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 
@@ -14,8 +14,10 @@ from unite_sdk.data.cache import CachedVideo, FrameCache, too_many_unreadable
 from unite_sdk.datasets.classes import class_indices, distinct_classes, read_class_names
 from unite_sdk.datasets.discovery import find_labelled, find_videos, merge_labelled
 from unite_sdk.errors import UniteError, UsageError
-from unite_sdk.methods.unite.config import Config
+from unite_sdk.methods.unite.config import Config, FootageSettings
 from unite_sdk.methods.unite.footage import cut_recordings, cut_regions, measure_windowing
+from unite_sdk.methods.unite.negatives import Negatives
+from unite_sdk.methods.unite.prompts import names_no_action
 from unite_sdk.runs.inputs import fingerprint_of
 from unite_sdk.video.identity import Video
 from unite_sdk.video.recordings import Windowing
@@ -34,10 +36,16 @@ class Listing:
     source: list[Video]
     labels: list[int]
     target: list[Video]
+    negatives: list[Video] = field(default_factory=list)
+    """Footage in which none of the actions happens."""
 
     @classmethod
     def find(
-        cls, source: StrPath | Sequence[StrPath], target: StrPath, class_names: StrPath | None = None
+        cls,
+        source: StrPath | Sequence[StrPath],
+        target: StrPath,
+        class_names: StrPath | None = None,
+        negatives: StrPath | None = None,
     ) -> "Listing":
         """`source` is one place, or several whose videos are merged and whose classes are matched by name."""
         places = [source] if isinstance(source, str | PathLike) else list(source)
@@ -53,10 +61,15 @@ class Listing:
                 f"{' with '.join(map(str, places))} has one class, {classes[0]!r}, and a classifier needs at least "
                 "two. Give each class its own folder or label."
             )
-        return cls(classes, aliases, videos, class_indices(names, classes, {}), find_videos(target, "train"))
+        ordinary = find_videos(negatives) if negatives else []
+        return cls(classes, aliases, videos, class_indices(names, classes, {}), find_videos(target, "train"), ordinary)
 
-    def index_of(self, name: str | None) -> int | None:
-        return None if name is None else class_indices([name], self.classes, self.aliases)[0]
+    def backgrounds(self, settings: FootageSettings) -> list[int]:
+        """The classes that are never events."""
+        if settings.background is not None:
+            return class_indices([settings.background], self.classes, self.aliases)
+        found = [index for index, name in enumerate(self.classes) if names_no_action(name)]
+        return found if settings.find_background and len(found) < len(self.classes) else []
 
 
 class Dataset:
@@ -68,16 +81,21 @@ class Dataset:
         self.source = [readable[video] for video in listing.source if video in readable]
         self.labels = np.array(listing.labels, dtype=np.int64)[[video in readable for video in listing.source]]
         self.target = [readable[video] for video in listing.target if video in readable]
-        self.background = listing.index_of(config.footage.background) if config else None
+        self.backgrounds = listing.backgrounds(config.footage) if config else []
+        self.background = next(iter(self.backgrounds), None)
         self.windowing: Windowing | None = None
         self.recordings: list[CachedVideo] = []
         self.is_window, self.idle = np.zeros((2, len(self.target)), dtype=bool)
         if config and config.footage.cut and not self.problems():
             self._cut_recordings(config)
+        self.negatives = Negatives()
+        if config and listing.negatives and not self.problems():
+            self.negatives = Negatives.cut(listing.negatives, cache, self.windowing, config.footage.max_windows)
+            self.unreadable |= self.negatives.unreadable
         self.digests = {cached.video: cached.video.digest() for cached in self.source + self.target}
 
     def _cut_recordings(self, config: Config) -> None:
-        actions = [label for label in range(len(self.classes)) if label != self.background]
+        actions = [label for label in range(len(self.classes)) if label not in self.backgrounds]
         by_class = [[self.source[index] for index in np.flatnonzero(self.labels == label)] for label in actions]
         self.windowing = windowing = measure_windowing(by_class, self.cache, config.student.frames)
         self.recordings = [cached for cached in self.target if cached.seconds > windowing.long_after]
@@ -137,6 +155,8 @@ class Dataset:
     def fingerprint(self) -> str:
         """Changes with the videos' content, order or labels, but not with where they are kept."""
         content = [[self.digests[cached.video] for cached in videos] for videos in (self.source, self.target)]
+        if self.negatives.digests:
+            content.append(self.negatives.digests)
         return fingerprint_of(self.classes, self.labels.tolist(), content)
 
     def held_out(self, seed: int) -> np.ndarray:

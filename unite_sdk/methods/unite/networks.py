@@ -7,7 +7,7 @@ import torch
 from unite_sdk.errors import UsageError
 from unite_sdk.methods.unite.config import PAPER_PROMPT, Config
 from unite_sdk.methods.unite.presets import PRESETS
-from unite_sdk.methods.unite.prompts import fill
+from unite_sdk.methods.unite.prompts import EVERYDAY, fill
 from unite_sdk.methods.unite.stages.features import FrozenFeatures
 from unite_sdk.models.clip import Clip, Prompts, clip_architecture, plain_vit
 from unite_sdk.models.decoders import Decoders
@@ -91,6 +91,7 @@ class Networks:
 
         self.frozen = FrozenFeatures(self.student, clip.device)
         self.students_prompts = family.prompt_directions(weights, clip, prompts)
+        self.everyday = family.prompt_directions(weights, clip, EVERYDAY) if config.none_of_these else None
         is_students_twin = architecture.trend and weights == config.teacher and config.selftrain.rule == "fused"
         self.teachers_projection = pretrained.teacher.projection if is_students_twin else None
         """Set if the teacher is the frozen student, whose features then give its embeddings for nothing."""

@@ -63,11 +63,12 @@ def paper() -> Config:
         preset="paper",
         teacher=CLIP_B16,
         describe_classes=False,
+        none_of_these=False,
         balance_classes=False,
         select_model=False,
         student=StudentSettings(form="umt", normalise_exposure=False, motion=False, trend=False, matrix_rate=1),
         views=ViewSettings(scored=1),
-        footage=FootageSettings(cut=False),
+        footage=FootageSettings(cut=False, find_background=False),
         cache=CacheSettings(frames=600),  # every frame of a 20-second video
         distill=DistillSettings(
             batch=256,

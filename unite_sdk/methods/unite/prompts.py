@@ -8,6 +8,8 @@ from unite_sdk.methods.unite.config import Config
 from unite_sdk.models.clip import Prompts
 
 ORDINARY = ("a person walking", "people standing", "a person sitting", "people talking")
+EVERYDAY: Prompts = tuple((sentence,) for sentence in (*ORDINARY, "an empty street", "an empty room"))
+"""What a camera sees when none of the actions happens."""
 _NOT_AN_ACTION = re.compile(
     r"(not|no|non) .+|non(violen|fight|fall).*|(normal|other|ordinary|background|negative|neutral)s?( \w+)?"
     r"|none|nothing|idle|misc|unknown|adl"

@@ -1,6 +1,6 @@
 """What a back end is, and what it declares about itself."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
@@ -18,6 +18,7 @@ from unite_sdk.video.pixels import Pixels
 
 Probabilities = NDArray[np.float32]
 
+VIEW_OUTPUTS = ("view_probabilities", "view_measures")
 _MAX_BATCH = 96
 
 
@@ -31,7 +32,7 @@ class Backend:
     """How many calls may run at once: with two, one's copy overlaps the other's compute."""
 
     def __call__(self, views: Pixels) -> Probabilities:
-        """uint8 `[views, frames, size, size, channels]` to `[views, classes]`."""
+        """uint8 `[views, frames, size, size, channels]` to `[views, classes + measures]`."""
         raise NotImplementedError
 
     def tune(self) -> None:
@@ -110,6 +111,11 @@ class Provider:
             raise UniteError(
                 f"The {self.name} back end could not start on {device} ({cause}). See what `unite doctor` finds."
             ) from None
+
+
+def view_outputs(names: Container[str]) -> list[str]:
+    """Those of a graph's outputs that make up a back end's scores, side by side."""
+    return [name for name in VIEW_OUTPUTS if name in names]
 
 
 def device_kind(device: str) -> str:

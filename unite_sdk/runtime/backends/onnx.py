@@ -13,7 +13,7 @@ import onnxruntime
 
 from unite_sdk.common.cores import CORES
 from unite_sdk.errors import UniteError
-from unite_sdk.runtime.backends.base import Backend, Probabilities
+from unite_sdk.runtime.backends.base import Backend, Probabilities, view_outputs
 from unite_sdk.runtime.backends.providers import ONNX
 from unite_sdk.runtime.cpu import native_precisions
 from unite_sdk.runtime.manifest import ModelFolder, graph_name
@@ -100,7 +100,8 @@ def _cuda_session(
 
 
 def _run(session: onnxruntime.InferenceSession, views: Pixels) -> Probabilities:
-    return session.run(["view_probabilities"], {"views": views[None]})[0][0]
+    outputs = view_outputs([output.name for output in session.get_outputs()])
+    return np.concatenate(session.run(outputs, {"views": views[None]}), axis=-1)[0]
 
 
 def open_model(model: ModelFolder, device: str, precision: str) -> OnnxBackend:

@@ -9,7 +9,7 @@ import numpy as np
 from unite_sdk.common.cores import CORES
 from unite_sdk.common.telemetry import import_openvino
 from unite_sdk.errors import UniteError
-from unite_sdk.runtime.backends.base import Backend, Probabilities
+from unite_sdk.runtime.backends.base import Backend, Probabilities, view_outputs
 from unite_sdk.runtime.backends.providers import OPENVINO
 from unite_sdk.runtime.cpu import native_precisions
 from unite_sdk.runtime.manifest import ModelFolder, graph_name
@@ -28,6 +28,7 @@ class OpenVinoBackend(Backend):
     def __init__(self, graph: Path, device: str, precision: str, batch: int) -> None:
         self.device, self.precision, self.batch = device, precision, batch
         compiled = _compile(graph, device, precision)
+        self._outputs = view_outputs({name for output in compiled.outputs for name in output.names})
         self._idle: queue.SimpleQueue[list[Any]] = queue.SimpleQueue()
         for _ in range(self.concurrency):
             self._idle.put([compiled.create_infer_request() for _ in range(_STREAMS)])
@@ -40,7 +41,7 @@ class OpenVinoBackend(Backend):
                 request.start_async([part[None]])
             for request in running:
                 request.wait()
-            return np.concatenate([request.get_tensor("view_probabilities").data[0] for request in running])
+            return np.block([[request.get_tensor(name).data[0] for name in self._outputs] for request in running])
         finally:
             self._idle.put(requests)
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from unite_sdk.errors import UniteError
-from unite_sdk.runtime.backends.base import Backend, Probabilities
+from unite_sdk.runtime.backends.base import Backend, Probabilities, view_outputs
 from unite_sdk.runtime.backends.providers import TENSORRT
 from unite_sdk.runtime.driver import Gpu
 from unite_sdk.runtime.manifest import ModelFolder
@@ -73,10 +73,11 @@ class TensorRtBackend(Backend):
         self._context.set_tensor_address("views", int(pixels.device))
         if not self._context.execute_async_v3(int(self._stream.handle)):
             raise UniteError("TensorRT failed to run the engine; its log is above. Use `--backend onnx`.")
-        answers = self._outputs["view_probabilities"]
-        answers.download(rows, self._stream)
+        outputs = [self._outputs[name] for name in view_outputs(self._outputs)]
+        for output in outputs:
+            output.download(rows, self._stream)
         self._stream.wait()
-        return answers.array.reshape(self.batch, -1)[:count].copy()
+        return np.hstack([output.array.reshape(self.batch, -1)[:count] for output in outputs])
 
 
 def open_model(model: ModelFolder, device: str, precision: str, views_a_row: int = 1) -> TensorRtBackend:

@@ -1,13 +1,20 @@
 """Score what `watch` reports against a list of true events."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import median
 from typing import NamedTuple
 
+from unite_sdk.common.files import StrPath
 from unite_sdk.common.progress import track
+from unite_sdk.datasets.classes import class_indices
+from unite_sdk.datasets.discovery import find_labelled
+from unite_sdk.datasets.lengths import require_inside
+from unite_sdk.runtime.manifest import Manifest
 from unite_sdk.runtime.watching.segment import Segment
+from unite_sdk.video.identity import Video
 
 
 class Event(NamedTuple):
@@ -37,6 +44,19 @@ class EventEvaluation:
     """The percentage of the time outside all events that was given an action."""
     overall: EventScore
     per_class: dict[str, EventScore]
+
+
+def read_events(place: StrPath, manifest: Manifest) -> tuple[list[Video], list[Event]]:
+    """What is listed, and the actions among it. A video with no times is one event."""
+    videos, names = find_labelled(place)
+    labels = [manifest.classes[index] for index in class_indices(names, manifest.classes, manifest.class_aliases)]
+    require_inside(videos, place)
+    events = [
+        Event(str(video.path), video.start or 0, video.end or math.inf, label)
+        for video, label in zip(videos, labels, strict=True)
+        if label in manifest.actions
+    ]
+    return videos, events
 
 
 def collect(segments: Iterable[Segment], truth: Sequence[Event]) -> list[Segment]:

@@ -84,7 +84,7 @@ class Watcher:
         self._stop = threading.Event()
         self._scorer = WindowScorer(classifier, window, fast, self._stop)
         self.seconds = self._scorer.seconds
-        self.actions = [name for name in classifier.manifest.classes if name != classifier.manifest.background]
+        self.actions = classifier.manifest.actions
         self._is_finishing = False  # not an Event, whose lock a signal handler must not take
         self._cameras: list[Camera] = []
         self._outbox: queue.Queue[_Post] = queue.Queue(64)

@@ -48,18 +48,16 @@ class LabelledCheck:
         else:
             precision = "bf16" if arithmetic(device) == torch.bfloat16 else "fp32"
 
-        # On a CPU the export itself is scored. On a GPU that could mean building an engine.
-        exported = open_backend(model, "torch" if device.type == "cuda" else "auto", str(device), asked)
-        results = {"adapted": self._score(exported, manifest, "adapted model")}
-        del exported
+        results = {"adapted": self._score(open_finished(job, model), manifest, "adapted model")}
         for name, checkpoint in {"quick": "quick", "finetuned": "finetune"}.items():
             if checkpoint == kept:
                 results[name] = results["adapted"]
             elif job.checkpoints.has(checkpoint):
-                backend = run_network(ViewAverage(job.scorer.student_at(checkpoint)), manifest, precision)
+                network = ViewAverage(job.scorer.student_at(checkpoint), job.measures(checkpoint)).to(device)
+                backend = run_network(network, manifest, precision)
                 results[name] = self._score(backend, manifest, f"{name} model")
         one_view = manifest.model_copy(
-            update={"sampling": Sampling(manifest.sampling.frames, teacher.teacher.size, 1, 1)}
+            update={"sampling": Sampling(manifest.sampling.frames, teacher.teacher.size, 1, 1), "measures": {}}
         )
         # A copy, since its weights get rounded.
         backend = run_network(ViewAverage(deepcopy(teacher)), one_view, precision)
@@ -67,6 +65,12 @@ class LabelledCheck:
 
     def _score(self, backend: Backend, manifest: Manifest, name: str) -> Evaluation:
         return Classifier(backend, manifest).evaluate(self._videos, self._labels, title=f"Scoring the {name}")
+
+
+def open_finished(job: Job, model: ModelFolder) -> Backend:
+    """On a CPU the export itself. On a GPU that could mean building an engine."""
+    device = job.domains.target.device
+    return open_backend(model, "torch" if device.type == "cuda" else "auto", str(device), job.config.precision)
 
 
 def _read_error(video: Video) -> VideoError | None:

@@ -40,10 +40,16 @@ class Record:
 
     @classmethod
     def gather(
-        cls, out: Path, job: Job, selection: Selection, accuracy: dict[str, Evaluation], export_error: str | None
+        cls,
+        out: Path,
+        job: Job,
+        selection: Selection,
+        accuracy: dict[str, Evaluation],
+        export_error: str | None,
+        false_alarms: dict[str, Any],
     ) -> "Record":
         uncertain = job.scorer.student(selection.kept).probabilities.amax(dim=1).argsort()[:_UNCERTAIN_VIDEOS].tolist()
-        facts = _facts(job, job.data, selection, uncertain)
+        facts = _facts(job, job.data, selection, uncertain) | false_alarms
         top1 = {name: evaluation.top1 for name, evaluation in accuracy.items()}
         facts["verdict"] = verdict(top1, accuracy["adapted"].videos if accuracy else 0)
         facts["export_error"] = export_error

@@ -1,7 +1,7 @@
 """What the stages, the model choice and the report all work on."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -16,10 +16,12 @@ from unite_sdk.methods.unite.prompts import class_prompts
 from unite_sdk.methods.unite.stages.domains import Domains
 from unite_sdk.methods.unite.stages.flow import flow_logits
 from unite_sdk.methods.unite.stages.fusion import floored_log
+from unite_sdk.methods.unite.stages.gate import Evidence, fit_gate
 from unite_sdk.methods.unite.stages.head import fit_head
 from unite_sdk.methods.unite.stages.rejection import Rejection, class_thresholds, expected_shares, unfamiliar
 from unite_sdk.methods.unite.stages.scoring import Scorer
-from unite_sdk.runtime.manifest import Manifest
+from unite_sdk.models.measures import Measure, with_measures
+from unite_sdk.runtime.manifest import ACTION, Manifest
 from unite_sdk.training.checkpoints import Checkpoints
 from unite_sdk.video.pixels import RESIZE
 from unite_sdk.video.views import Sampling
@@ -77,11 +79,23 @@ class Job:
         strange = unfamiliar(self.scorer.teacher.embeddings, prompts, is_active_window, self.scorer.teacher_skill.trust)
         return Rejection(idle, strange, self.data.background)
 
+    def measures(self, checkpoint: str) -> dict[str, Measure]:
+        """What the exported graph gives beside the probabilities."""
+        if not (self.config.none_of_these and self.config.student.trend):
+            return {}
+        gate = fit_gate(self._evidence, self.scorer.student(checkpoint).features)
+        return {ACTION: gate} if gate else {}
+
+    def weights(self, checkpoint: str) -> dict[str, Tensor]:
+        """As a model folder stores them."""
+        return with_measures(self.scorer.student_at(checkpoint).state_dict(), self.measures(checkpoint))
+
     def manifest(self, checkpoint: str) -> Manifest:
         data, views = self.data, self.config.views
         architecture = self.networks.student.architecture
         return Manifest(
             classes=data.classes,
+            measures={name: measure.width for name, measure in self.measures(checkpoint).items()},
             class_aliases=data.listing.aliases,
             sampling=Sampling(architecture.frames, architecture.size, views.clips, views.crops),
             resize=RESIZE,
@@ -90,12 +104,30 @@ class Job:
             prompts=dict(zip(data.classes, class_prompts(self.config, data.classes), strict=True)),
             windowing=data.windowing,
             background=None if data.background is None else data.classes[data.background],
+            other_backgrounds=[data.classes[index] for index in data.backgrounds[1:]],
             thresholds=class_thresholds(self.scorer.student(checkpoint).probabilities, data.classes),
         )
 
     @property
     def _head_videos(self) -> tuple[Loader, Tensor]:
         return self.domains.source_sample(max(self.config.head_videos // len(self.data.classes), 1))
+
+    @cached_property
+    def _evidence(self) -> Evidence:
+        data, networks = self.data, self.networks
+        sample, labels = self._head_videos
+        negatives = replace(self.domains.target, videos=data.negatives.windows)
+        return Evidence(
+            student=self.scorer.student_at("quick").cpu(),
+            source=networks.frozen(sample, "Features of the source"),
+            labels=labels,
+            backgrounds=data.backgrounds,
+            target=networks.frozen(self.domains.target, "Features of the target"),
+            is_window=torch.from_numpy(data.is_window),
+            negatives=networks.frozen(negatives, "Features of the negatives") if negatives.videos else None,
+            prompts=networks.students_prompts,
+            everyday=networks.everyday,
+        )
 
     def _fit_head(self) -> None:
         networks = self.networks

@@ -1,0 +1,26 @@
+"""Watch the negatives that a finished run did not learn from."""
+
+from dataclasses import asdict
+from typing import Any
+
+from unite_sdk.methods.unite.report.accuracy import open_finished
+from unite_sdk.methods.unite.stages.job import Job
+from unite_sdk.runtime.classifier import Classifier
+from unite_sdk.runtime.manifest import ModelFolder
+from unite_sdk.runtime.watching.false_alarms import count_false_alarms
+
+_UNMEASURED = (
+    "False alarms were not measured, because {}. "
+    "Run `unite evaluate --negatives` on footage in which none of the actions happens."
+)
+
+
+def false_alarm_facts(job: Job, model: ModelFolder) -> dict[str, Any]:
+    negatives = job.data.negatives
+    facts = {"negative_windows": len(negatives.windows), "false_alarms": None}
+    if not negatives.held_out:
+        reason = "the negatives were too short to hold any back" if negatives.digests else "no negatives were given"
+        return facts | {"false_alarms_verdict": _UNMEASURED.format(reason)}
+    alarms = count_false_alarms(Classifier(open_finished(job, model), model.manifest), negatives.held_out)
+    verdict = f"{alarms} The model did not learn from that part of the negatives."
+    return facts | {"false_alarms": asdict(alarms), "false_alarms_verdict": verdict}

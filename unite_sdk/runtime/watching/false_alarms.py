@@ -1,0 +1,68 @@
+"""Count what `watch` reports on footage in which none of the actions happens."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from unite_sdk.common.progress import duration
+from unite_sdk.runtime.classifier import Classifier
+from unite_sdk.runtime.manifest import Manifest
+from unite_sdk.runtime.watching.replay import Replay
+from unite_sdk.video.identity import Video
+
+_NONE_SEEN = 3  # seeing none rules out an expected count above this, 19 times in 20
+
+
+@dataclass(frozen=True)
+class FalseAlarms:
+    videos: int
+    unreadable: int
+    hours: float
+    alarms: int
+    per_hour: float
+    labelled: float
+    """The percentage of the time that was given an action."""
+    per_class: dict[str, int]
+
+    @classmethod
+    def of(cls, negatives: Replay, manifest: Manifest) -> "FalseAlarms":
+        counts = Counter[str]()
+        idle = 0.0
+        for segment in negatives.segments(manifest):
+            if segment.label:
+                counts[segment.label] += 1
+            else:
+                idle += (segment.end or 0) - segment.start
+        hours = negatives.hours
+        skipped = sum(float(recording.jumps.skipped.sum()) for recording in negatives.recordings)
+        return cls(
+            videos=len(negatives.recordings),
+            unreadable=negatives.unreadable,
+            hours=hours,
+            alarms=counts.total(),
+            per_hour=counts.total() / hours,
+            labelled=max(100 - (idle - skipped) / (36 * hours), 0) if counts else 0,
+            per_class=dict(counts.most_common()),
+        )
+
+    @property
+    def resolution(self) -> float:
+        """The lowest rate an hour that this much footage can vouch for."""
+        return _NONE_SEEN / self.hours
+
+    def __str__(self) -> str:
+        length = duration(3600 * self.hours)
+        unreadable = f" {self.unreadable} more videos could not be read." if self.unreadable else ""
+        if not self.alarms:
+            return f"No false alarm in {length}, so there are likely under {self.resolution:,.1f} an hour.{unreadable}"
+        classes = ", ".join(f"{count} {name}" for name, count in self.per_class.items())
+        return (
+            f"{self.per_hour:,.1f} false alarms an hour: {classes} in {length}, "
+            f"over {self.labelled:.1f}% of that time.{unreadable}"
+        )
+
+
+def count_false_alarms(
+    classifier: Classifier, videos: Sequence[Video], window: float | None = None, fast: bool = False
+) -> FalseAlarms:
+    return FalseAlarms.of(Replay.of(classifier, videos, window, fast, "Watching the negatives"), classifier.manifest)
