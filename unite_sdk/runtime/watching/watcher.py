@@ -74,7 +74,7 @@ def watch(
     watcher = Watcher(classifier, window, fast)
     if not window and not classifier.manifest.windowing:
         say(f"This model does not record its clips' length, so windows are {watcher.seconds:g} s. Set `--window`.")
-    return watcher.watch(found, layout.rules(found, classifier.manifest.actions) if layout else None, settings)
+    return watcher.watch(found, layout.rules(found, watcher.actions) if layout else None, settings)
 
 
 class Watcher:
@@ -84,7 +84,7 @@ class Watcher:
         self._stop = threading.Event()
         self._scorer = WindowScorer(classifier, window, fast, self._stop)
         self.seconds = self._scorer.seconds
-        self._classifier.manifest.actions = classifier.manifest.actions
+        self.actions = classifier.manifest.actions
         self._is_finishing = False  # not an Event, whose lock a signal handler must not take
         self._cameras: list[Camera] = []
         self._outbox: queue.Queue[_Post] = queue.Queue(64)
@@ -93,7 +93,7 @@ class Watcher:
         """Live sources all run at once, and files a few at a time. Each source's segments are in order."""
         statuses = [Status(source.name, is_live=isinstance(source.place, str)) for source in sources]
         model = model_name(self._classifier.manifest)
-        outlets = Outlets(settings, statuses, model, self._classifier.manifest.actions, self.seconds)
+        outlets = Outlets(settings, statuses, model, self.actions, self.seconds)
 
         def follow(number: int) -> None:
             source = replace(sources[number], keeps_packets=bool(settings.snapshots))
