@@ -23,4 +23,6 @@ Frames = Annotated[Path | None, Option(help="Where EPIC's frames or videos are. 
 Eval = Annotated[Path | None, Option(help="Labelled target videos, only to report accuracy on.")]
 Negatives = Annotated[Path | None, Option(help="The site's own footage, in which none of the actions happens.")]
 ConfigFile = Annotated[Path | None, Option(help="A YAML file of settings.")]
+Host = Annotated[str, Option(help="Any address but loopback needs an API key.")]
+ApiKey = Annotated[str | None, Option(envvar="UNITE_API_KEY", help="Prefer the variable: `ps` shows flags.")]
 Seed = Annotated[int | None, Option(help="0 by default.")]

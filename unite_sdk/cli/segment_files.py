@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from unite_sdk.cli.spreadsheet import ENCODING, Table, csv_line, is_as_written
+from unite_sdk.cli.spreadsheet import Table, is_as_written
+from unite_sdk.common.cells import ENCODING, csv_line
 from unite_sdk.datasets.text import encoding_of
 from unite_sdk.errors import UniteError
 from unite_sdk.runtime.watching.segment import Segment

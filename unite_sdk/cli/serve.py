@@ -8,11 +8,9 @@ from unite_sdk.serve.limits import Limits
 
 def serve(
     model: options.Model,
-    host: Annotated[str, Option(help="Any address but loopback needs an API key.")] = "127.0.0.1",
+    host: options.Host = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535)] = 8000,
-    api_key: Annotated[
-        str | None, Option(envvar="UNITE_API_KEY", help="Prefer the variable: `ps` shows flags.")
-    ] = None,
+    api_key: options.ApiKey = None,
     fast: options.Fast = False,
     backend: options.Backend = "auto",
     device: options.Device = "auto",

@@ -1,15 +1,12 @@
 """CSV files that are safe to open in a spreadsheet."""
 
-import csv
-import io
 import json
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
+from unite_sdk.common.cells import ENCODING, csv_line
 from unite_sdk.common.files import holds_something, replacing
-
-ENCODING = "utf-8-sig"  # the byte-order mark makes Excel read accents right
 
 
 class Table:
@@ -55,15 +52,3 @@ def is_as_written(path: Path, first_columns: Sequence[str]) -> bool:
     header = csv_line(first_columns).rstrip().encode(ENCODING)
     with path.open("rb") as file:
         return file.read(len(header)) == header
-
-
-def csv_line(cells: Iterable[object], delimiter: str = ",") -> str:
-    line = io.StringIO()
-    csv.writer(line, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC).writerow(map(_as_text, cells))
-    return line.getvalue()
-
-
-def _as_text(cell: object) -> object:
-    """A spreadsheet would run a name that starts like a formula."""
-    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if is_formula else cell

@@ -1,16 +1,14 @@
 """What every request passes first: who may ask, and how much they may send."""
 
 import asyncio
-import hmac
-import ipaddress
 import time
-from urllib.parse import urlsplit
 
 from fastapi import HTTPException
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from unite_sdk.runtime.access import objection
 from unite_sdk.serve.limits import Limits
 
 _PUBLIC = {"/", "/docs", "/openapi.json", "/v2/health/live", "/v2/health/ready"}
@@ -24,13 +22,6 @@ def busy(reason: str) -> HTTPException:
 
 def refusal(error: HTTPException) -> JSONResponse:
     return JSONResponse({"error": error.detail}, error.status_code, error.headers)
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 class Gate:
@@ -68,25 +59,10 @@ class Gate:
             self._held_bytes -= received
 
     def _check_sender(self, path: str, headers: Headers) -> None:
-        if self._key:
-            given = headers.get("x-api-key") or headers.get("authorization", "").partition(" ")[2]
-            if path not in _PUBLIC and not hmac.compare_digest(given.encode("latin-1"), self._key.encode()):
-                raise HTTPException(
-                    401, "Send the API key as `Authorization: Bearer KEY`.", {"WWW-Authenticate": "Bearer"}
-                )
-            return
-        # With no key, a page on another site could reach this server through the user's own browser.
-        for place in (f"//{headers.get('host', 'localhost')}", headers.get("origin", "//localhost")):
-            if not is_loopback(_host_of(place)):
-                raise HTTPException(403, "Without an API key, this server answers only as localhost.")
+        if refused := objection(headers, self._key, path in _PUBLIC):
+            status, reason = refused
+            raise HTTPException(status, reason, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
 
     def _check_size(self, size: int) -> None:
         if size > self._limits.upload_mb * 1e6:
             raise HTTPException(413, f"The upload is over the limit of {self._limits.upload_mb:g} MB.")
-
-
-def _host_of(url: str) -> str:
-    try:
-        return urlsplit(url).hostname or ""
-    except ValueError:
-        return ""
