@@ -14,7 +14,8 @@ from pathlib import Path
 from memory import peak_mb, resident_mb
 from synthetic import CLASSES, linked, write_panning
 from unite_sdk.data.cache import FrameCache
-from unite_sdk.methods.unite.dataset import Dataset, Listing
+from unite_sdk.methods.unite.dataset import Dataset
+from unite_sdk.methods.unite.listing import Listing
 from unite_sdk.methods.unite.presets import resolve_config
 
 

@@ -22,8 +22,9 @@ from unite_sdk import Adapter
 from unite_sdk.common.allocator import keep_freed_memory
 from unite_sdk.data.cache import FrameCache
 from unite_sdk.methods.unite.adapter import STAGES
-from unite_sdk.methods.unite.dataset import Dataset, Listing
+from unite_sdk.methods.unite.dataset import Dataset
 from unite_sdk.methods.unite.estimate import matrix_rate, stage_flops
+from unite_sdk.methods.unite.listing import Listing
 from unite_sdk.methods.unite.networks import architectures
 from unite_sdk.methods.unite.stages.job import Job
 from unite_sdk.methods.unite.stages.scoring import score_student
@@ -48,7 +49,7 @@ class Benchmark:
 
     def __post_init__(self) -> None:
         config = self.adapter.config
-        self._listing = Listing.find(self.adapter.source, self.adapter.target)
+        self._listing = Listing.find(self.adapter.places.source, self.adapter.places.target)
         started = now()
         self._data = Dataset(self._listing, FrameCache(**config.cache.model_dump()))
         self._filling = (now() - started) / len(self._listing.source + self._listing.target)

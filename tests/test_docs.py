@@ -19,7 +19,7 @@ from unite_sdk.runtime.watching.site import Site
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These need a GPU or a camera, never end, or train again. Their arguments are checked here, and other tests run them.
-ONLY_PARSED = re.compile(r"tensorrt|rtsp:|--site|--gpus|serve|handcentric|HandCentric|demo")
+ONLY_PARSED = re.compile(r"tensorrt|rtsp:|--site|--gpus|--port|serve|handcentric|HandCentric|demo")
 
 
 def blocks(language):
@@ -41,6 +41,7 @@ def as_in_the_manual(finished_run, domains, recording, tmp_path, monkeypatch):
     places = {"day": "source", "night": "target", "labelled": "test", "clip.mp4": "test/left/0.mp4"}
     for name, place in (places | {"recording.mp4": recording[0]}).items():
         Path(name).symlink_to(domains / place)
+    Path("labels.csv").write_text("path,label\nnight/0left.mp4,left\n")
     Path("events.csv").write_text("path,start,end,label\nrecording.mp4,1.6,2.1,left\n")
 
 
@@ -53,7 +54,9 @@ def test_a_command(as_in_the_manual, unite, command):
             verb = verb.commands[arguments.pop(0)]
         assert verb.make_context("unite", arguments).params
     else:
-        if arguments[0] == "adapt":
+        if "--against" in arguments:
+            shutil.copytree("runs/night", arguments[1])
+        if arguments[0] == "adapt" and "--from" not in arguments:
             shutil.rmtree("runs/night")  # or it would find the run finished
         status, output, messages = unite(*arguments, *["--seconds", "0"] * ("bench" in arguments))
         assert (status, bool(output)) == (0, True), messages

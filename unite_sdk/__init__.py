@@ -11,17 +11,19 @@ if TYPE_CHECKING:
     from unite_sdk.methods.run import Run
     from unite_sdk.methods.unite.adapter import Adapter
     from unite_sdk.methods.unite.inspection import inspect
+    from unite_sdk.methods.unite.labelling.labeller import Labeller
     from unite_sdk.runtime.predictor import Predictor
 
 telemetry.opt_out()
 
 __version__ = "0.4.0.dev0"
-__all__ = ["Adapter", "HandCentricAdapter", "Predictor", "Run", "UniteError", "inspect"]
+__all__ = ["Adapter", "HandCentricAdapter", "Labeller", "Predictor", "Run", "UniteError", "inspect"]
 
 # Loaded on demand: `unite --help` must be instant, and `Predictor` must work without PyTorch.
 _HOMES = {
     "Adapter": "methods.unite.adapter",
     "HandCentricAdapter": "methods.handcentric.adapter",
+    "Labeller": "methods.unite.labelling.labeller",
     "Predictor": "runtime.predictor",
     "Run": "methods.run",
     "inspect": "methods.unite.inspection",

@@ -30,6 +30,7 @@ def test_adapt_export_and_predict(finished_run, domains, unite, tmp_path):
         "model.fp16.onnx",
         "model.fp16.fused.onnx",
         "model.safetensors",
+        "statistics.safetensors",
     }
     assert len({path.stat().st_mode for path in (finished_run / "model").iterdir()}) == 1
     assert unite("export", finished_run, "--format", "onnx", "--out", tmp_path / "edge")[:2] == (

@@ -6,7 +6,7 @@ import pytest
 from unite_sdk.datasets.actions import find_actions
 from unite_sdk.datasets.discovery import find_labelled, find_videos
 from unite_sdk.errors import UniteError
-from unite_sdk.methods.unite.dataset import Listing
+from unite_sdk.methods.unite.listing import Listing
 
 KINETICS = "label,youtube_id,time_start,time_end,split,is_cc\nleft,-ab,10,20,val,0\nright,c_d,5,15,val,0\n"
 LABEL_STUDIO = (

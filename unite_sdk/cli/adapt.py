@@ -9,11 +9,15 @@ from unite_sdk.common.allocator import keep_freed_memory
 
 
 def adapt(
-    sources: repeats.Sources,
-    target: options.Target,
+    sources: repeats.OptionalSources = None,
+    target: Annotated[Path | None, Option(help="Unlabelled videos: any folder tree, or a list file.")] = None,
     out: options.Out = Path("runs/adapt"),
     preset: options.Preset = "auto",
     quick: Annotated[bool, Option("--quick", help="Only fit a head on the frozen network, and export that.")] = False,
+    labels: Annotated[Path | None, Option(help="Labelled target clips to train on, as from `unite label`.")] = None,
+    start_from: Annotated[
+        Path | None, Option("--from", help="An earlier model or run. With it, the source is optional.")
+    ] = None,
     negatives: options.Negatives = None,
     eval: options.Eval = None,
     classes: options.Classes = None,
@@ -32,11 +36,13 @@ def adapt(
 
     keep_freed_memory()
     adapter = Adapter(
-        sources[0] if len(sources) == 1 else sources,
+        sources or None,
         target,
         out,
         preset=preset,
         quick=quick,
+        labels=labels,
+        start_from=start_from,
         negatives=negatives,
         eval=eval,
         classes=classes,

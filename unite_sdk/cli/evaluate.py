@@ -9,6 +9,7 @@ from unite_sdk.cli.output import announced, print_json, print_line, print_table
 from unite_sdk.errors import UsageError
 
 if TYPE_CHECKING:
+    from unite_sdk.runtime.comparison import Comparison
     from unite_sdk.runtime.metrics import ActionEvaluation, Evaluation
     from unite_sdk.runtime.watching.events import EventEvaluation
 
@@ -17,6 +18,7 @@ def evaluate(
     model: options.Model,
     labelled: Annotated[Path | None, Argument(help="A folder of class folders, or a list file.")] = None,
     events: Annotated[bool, Option("--events", help="Watch whole recordings, and score their listed events.")] = False,
+    against: Annotated[Path | None, Option(help="Another model, to compare with on the same clips.")] = None,
     negatives: options.Negatives = None,
     window: options.Window = None,
     fast: options.Fast = False,
@@ -27,18 +29,30 @@ def evaluate(
     frames: options.Frames = None,
     json: options.Json = False,
 ) -> None:
-    """Measure accuracy on labelled clips or recordings, and false alarms on negatives."""
+    """Measure accuracy and false alarms, or compare two models."""
     from unite_sdk import Predictor
     from unite_sdk.datasets.discovery import find_videos
 
     if not labelled and (events or not negatives):
         raise UsageError("Name the labelled videos after the model. For false alarms alone, give only `--negatives`.")
+    if against and (events or not labelled):
+        raise UsageError("`--against` compares two models on labelled clips. Name those, and leave out `--events`.")
     if negatives:
         find_videos(negatives)  # a wrong path fails before the long work
-    predictor = announced(Predictor(model, backend, device, precision=precision, fast=fast, boxes=boxes, frames=frames))
+
+    def opened(place: Path) -> Predictor:
+        return announced(Predictor(place, backend, device, precision=precision, fast=fast, boxes=boxes, frames=frames))
+
+    predictor = opened(model)
     facts: dict[str, Any] = {}
     unreadable = 0
-    if labelled:
+    if labelled and against:
+        comparison = predictor.compare(labelled, opened(against))
+        facts |= asdict(comparison) | {"verdict": comparison.verdict}
+        unreadable += comparison.unreadable
+        if not json:
+            _show_comparison(comparison)
+    elif labelled:
         result = predictor.evaluate_events(labelled, window) if events else predictor.evaluate(labelled)
         facts |= asdict(result)
         unreadable += result.unreadable
@@ -66,6 +80,18 @@ def _show(result: "Evaluation | ActionEvaluation | EventEvaluation") -> None:
         print_line(f"{_show_actions(result)}{unreadable}.")
     else:
         print_line(f"{_show_events(result)}{unreadable}.")
+
+
+def _show_comparison(result: "Comparison") -> None:
+    pair = result.model, result.against
+    rows = [(name, count, *(f"{each.per_class[name]:.1f}%" for each in pair)) for name, count in result.counts.items()]
+    rows.append(("(top-1)", result.videos, *(f"{each.top1:.1f}%" for each in pair)))
+    print_table(["Class", "Videos", "Model", "Other"], rows)
+    for change in result.changed:
+        print_line(f"{change.path} is {change.label}: the model says {change.model}, and the other {change.against}")
+    for title, each in zip(("The model", "The other"), pair, strict=True):
+        print_line(f"{title} has {each.megabytes:.1f} MB, and ran {each.videos_per_second:.1f} videos a second.")
+    print_line(f"{result.verdict}.")
 
 
 def _show_classes(result: "Evaluation") -> str:

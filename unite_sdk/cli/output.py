@@ -78,6 +78,7 @@ def print_run(run: "Run") -> None:
     if "accuracy" in report:
         titles = {
             "zero_shot": "CLIP teacher",
+            "start": "the model in --from",
             "quick": "frozen, with a fitted head",
             "finetuned": "before self-training",
             "source_only": "source only",

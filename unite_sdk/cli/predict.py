@@ -30,14 +30,17 @@ def predict(
     """Say which action each video shows."""
     from unite_sdk import Predictor
     from unite_sdk.common.progress import say
+    from unite_sdk.runtime.drift import FolderDrift
 
     require_output("--csv", csv, ".csv", [*videos, *filter(None, [boxes])], lambda path: is_as_written(path, _COLUMNS))
     predictor = announced(Predictor(model, backend, device, precision=precision, fast=fast, boxes=boxes, frames=frames))
     failed = recordings = 0
+    drift = FolderDrift(predictor.manifest)
     with closing(Table(csv, [*_COLUMNS, *predictor.classes])) if csv else nullcontext() as table:
         for answer in predictor.stream(videos):
             failed += bool(answer.error)
             recordings += answer.is_recording
+            drift.add(answer)
             if table:
                 table.add(_cells(answer), bool(answer.error), answer.warning)
             if answer.warning and not json:
@@ -49,6 +52,8 @@ def predict(
             table.save()
     if recordings:
         say(f"Long recordings ({recordings}) were judged by a few busy windows. `unite watch` says what happens when.")
+    for camera in drift.found():
+        say(str(camera))
     if failed:
         raise Exit(1)
 

@@ -8,9 +8,9 @@ from typer.core import TyperCommand
 
 from unite_sdk.errors import UsageError
 
-Sources = Annotated[
-    list[Path], Option("--source", help="Labelled videos: a folder of class folders, or a list file. Repeatable.")
-]
+_SOURCE = Option("--source", help="Labelled videos: a folder of class folders, or a list file. Repeatable.")
+Sources = Annotated[list[Path], _SOURCE]
+OptionalSources = Annotated[list[Path] | None, _SOURCE]
 
 _ONE_PLACE = "Put the videos in one folder tree or one list file."
 _ONE_FILE = "Join the files into one."
@@ -18,7 +18,7 @@ _ONE_VALUE = "Separate the names with commas."
 # The options whose values a user would expect to add up. A later `--device` or `--seed` simply wins.
 _REMEDIES = (
     dict.fromkeys(["--source", "--target", "--eval", "--videos", "--negatives"], _ONE_PLACE)
-    | dict.fromkeys(["--classes", "--config", "--boxes", "--hands", "--submit"], _ONE_FILE)
+    | dict.fromkeys(["--classes", "--config", "--boxes", "--hands", "--submit", "--labels"], _ONE_FILE)
     | dict.fromkeys(["--stages", "--steps"], _ONE_VALUE)
     | {"--frames": "Link the folders into one.", "--background": "Merge those classes into one."}
     | dict.fromkeys(["--site", "--ca-file"], _ONE_FILE)

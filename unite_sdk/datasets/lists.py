@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from unite_sdk.common.cells import as_typed
 from unite_sdk.datasets.columns import field_column
 from unite_sdk.datasets.layouts import read_layout, video_column
 from unite_sdk.datasets.other_formats import read_annotations
@@ -12,6 +13,7 @@ from unite_sdk.datasets.spans import read_spans
 from unite_sdk.datasets.tables import Table
 from unite_sdk.datasets.text import parse_json
 from unite_sdk.errors import UniteError
+from unite_sdk.video.areas import Box
 from unite_sdk.video.identity import Video
 
 
@@ -40,8 +42,8 @@ def read_list(
     spans = read_spans(table, places, set(used.values()), labelled)
 
     found: dict[Video, str] = {}
-    for row, place, span, label in zip(table.rows, places, spans, labels, strict=True):
-        if (earlier := found.setdefault(Video(place, *span), label)) != label:
+    for row, place, span, box, label in zip(table.rows, places, spans, _boxes(table), labels, strict=True):
+        if (earlier := found.setdefault(Video(place, *span, box), label)) != label:
             raise table.error(row, f"{row.cell(used['path'])} is labelled both {earlier!r} and {label!r}. Keep one.")
     return list(found.items())
 
@@ -89,4 +91,23 @@ def _labels(table: Table, column: int) -> list[str]:
     tidy = {cell: re.sub(r"^(\d+)[.,]00?$", r"\1", cell) for cell in dict.fromkeys(cells)}  # pandas writes 3 as 3.0
     if nested := next((cell for cell in tidy if re.fullmatch(r"""\{.*\}|\[["'{\d].*\]""", cell)), None):
         raise table.error(table.rows[cells.index(nested)], f"{nested[:80]} is not one label. Give each row one class.")
-    return [tidy[cell] for cell in cells]
+    return [as_typed(tidy[cell]) for cell in cells]
+
+
+def _boxes(table: Table) -> list[Box | None]:
+    """A `box` column counts if it is like ours: left, top, right and bottom in shares, with spaces between them."""
+    cells = table.column(table.headings.index("box")) if "box" in table.headings else []
+    if not any(boxes := list(map(_box, cells))):
+        return [None] * len(table.rows)
+    for row, cell, box in zip(table.rows, cells, boxes, strict=True):
+        if cell and not box:
+            raise table.error(row, f"{cell!r} is not a box. Write its left, top, right and bottom, as `0 0.2 0.5 1`.")
+    return boxes
+
+
+def _box(cell: str) -> Box | None:
+    try:
+        left, top, right, bottom = map(float, cell.split())
+    except ValueError:
+        return None
+    return Box(left, top, right, bottom) if 0 <= left < right <= 1 and 0 <= top < bottom <= 1 else None

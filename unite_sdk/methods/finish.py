@@ -19,6 +19,7 @@ from unite_sdk.runtime.manifest import ModelFolder
 from unite_sdk.video.identity import Video
 
 _YARDSTICKS = {
+    "start": "of the model that it started from",
     "finetuned": "before self-training",
     "quick": "with no training but the head's",
     "zero_shot": "for the CLIP teacher alone",
@@ -63,7 +64,7 @@ def verdict(top1: Mapping[str, float], videos: int) -> str:
     if not top1:
         return (
             "Accuracy on the target is unverified, because no labelled target videos were given. "
-            "Label a few dozen, chosen at random, and run `unite evaluate`."
+            "Label a few dozen, chosen at random (`unite label --random`), and run `unite evaluate`."
         )
     adapted = top1["adapted"]
     margin = margin_of_error(adapted, videos)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 
 from torch import Tensor, nn
 
-from unite_sdk.runtime.manifest import ACTION
+from unite_sdk.runtime.manifest import ACTION, NOVELTY
 
 
 class Measure(nn.Module):
@@ -32,7 +32,16 @@ class Gate(Measure):
         return (features @ self.weight + self.bias).softmax(dim=-1) @ self.is_action
 
 
-MEASURES: dict[str, type[Measure]] = {ACTION: Gate}
+class Novelty(Measure):
+    """How far the frames point away from the target's mean frame. It is linear, so views can be averaged first."""
+
+    direction: Tensor
+
+    def forward(self, features: Tensor) -> Tensor:
+        return (1 - features @ self.direction) / 2
+
+
+MEASURES: dict[str, type[Measure]] = {ACTION: Gate, NOVELTY: Novelty}
 
 
 def with_measures(weights: Mapping[str, Tensor], measures: Mapping[str, Measure]) -> dict[str, Tensor]:

@@ -27,6 +27,8 @@ SERVED_NAME = "unite"
 """The model's name in the Open Inference Protocol, for our server and for Triton."""
 ACTION = "action"
 """The measure of how likely it is that any of the model's actions happens."""
+NOVELTY = "novelty"
+"""The measure of how unlike the target a view looks."""
 
 
 def graph_name(precision: str, fused: bool = False) -> str:
@@ -89,7 +91,11 @@ class Manifest(BaseModel):
     sampling: Sampling
     resize: Literal["swscale-area"]
     architecture: dict[str, Any]
+    backbone: str | None = None
+    """The CLIP weights that the network grew from."""
     teacher: str | None = None
+    teacher_trust: float | None = None
+    """From 0 to 1, how well the teacher did on the source."""
     prompts: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """By class, the sentences that the teacher labelled with."""
     early_exit: EarlyExit | None = None
@@ -101,6 +107,8 @@ class Manifest(BaseModel):
     thresholds: dict[str, float] = Field(default_factory=dict)
     """By class, the confidence below which a window is uncertain."""
     calibration: Calibration | None = None
+    novelty_limit: float | None = None
+    """A camera whose median novelty is higher has drifted."""
     files: dict[str, str] = Field(default_factory=dict)
     """SHA-256 by file name."""
     checks: dict[str, ExportCheck] = Field(default_factory=dict)

@@ -13,11 +13,14 @@ from unite_sdk.common.progress import say
 from unite_sdk.datasets.actions import action_indices, find_actions
 from unite_sdk.datasets.boxes import read_video_boxes
 from unite_sdk.datasets.classes import class_indices
-from unite_sdk.datasets.discovery import find_labelled, find_videos
-from unite_sdk.errors import UniteError, VideoError
+from unite_sdk.datasets.discovery import find_videos
+from unite_sdk.datasets.labels import find_scored
+from unite_sdk.errors import UniteError, UsageError, VideoError
 from unite_sdk.runtime.alerts.settings import OutletSettings
 from unite_sdk.runtime.backends import open_backend
 from unite_sdk.runtime.classifier import Classifier, Prediction
+from unite_sdk.runtime.comparison import Comparison, compare
+from unite_sdk.runtime.drift import Drift, FolderDrift
 from unite_sdk.runtime.manifest import ModelFolder
 from unite_sdk.runtime.metrics import ActionEvaluation, Evaluation, summarise_actions
 from unite_sdk.runtime.probes import probe
@@ -102,13 +105,25 @@ class Predictor:
     def evaluate(self, labelled: StrPath, fast: bool | None = None) -> Evaluation | ActionEvaluation:
         """Score a folder of class folders, or a list file."""
         if not self.manifest.heads:
-            videos, names = find_labelled(labelled)
+            videos, names = find_scored(labelled, self.manifest.background)
             labels = class_indices(names, self.classes, self.manifest.class_aliases)
             return self.classifier.evaluate(videos, labels, self._is_fast(fast))
         actions = find_actions(labelled, labelled=True, frames=self._frames)
         pairs = action_indices(actions, self.manifest.heads, self.manifest.class_aliases)
         scores, truth, _ = self.classifier.labelled_scores(actions.videos, list(pairs))
         return summarise_actions(scores, np.array(truth), self.manifest.heads, len(pairs) - len(truth))
+
+    def compare(self, labelled: StrPath, against: "Predictor", fast: bool | None = None) -> Comparison:
+        """Score this model and another on the same clips."""
+        if self.manifest.heads or against.manifest.heads:
+            raise UsageError("Models with verbs and nouns cannot be compared. Run `unite evaluate` on each.")
+        videos, names = find_scored(labelled, self.manifest.background)
+        pair = [(each._folder, each.classifier) for each in (self, against)]
+        return compare(pair, videos, names, self._is_fast(fast))
+
+    def drift(self, answers: Iterable[Prediction]) -> list[Drift]:
+        """The folders among this model's `answers` that do not look like what it was adapted to."""
+        return FolderDrift(self.manifest, answers).found()
 
     def watch(
         self,

@@ -6,7 +6,8 @@ import pytest
 from footage import encode, numbered_frames
 from unite_sdk.data.cache import FrameCache
 from unite_sdk.errors import UniteError
-from unite_sdk.methods.unite.dataset import Dataset, Listing
+from unite_sdk.methods.unite.dataset import Dataset
+from unite_sdk.methods.unite.listing import Listing
 
 
 @pytest.fixture

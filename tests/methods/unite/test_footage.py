@@ -11,7 +11,8 @@ import footage
 import tiny
 from unite_sdk import Adapter, Predictor
 from unite_sdk.data.cache import FrameCache
-from unite_sdk.methods.unite.dataset import Dataset, Listing
+from unite_sdk.methods.unite.dataset import Dataset
+from unite_sdk.methods.unite.listing import Listing
 from unite_sdk.methods.unite.presets import resolve_config
 from unite_sdk.methods.unite.stages.rejection import Rejection, unfamiliar
 from unite_sdk.video.activity import IDLE_BELOW, clip_activity

@@ -7,7 +7,8 @@ import scenes
 from scenes import holds, save, scene, walk
 from unite_sdk.data.cache import FrameCache
 from unite_sdk.methods.unite import inspection
-from unite_sdk.methods.unite.dataset import Dataset, Listing
+from unite_sdk.methods.unite.dataset import Dataset
+from unite_sdk.methods.unite.listing import Listing
 from unite_sdk.methods.unite.presets import resolve_config
 from unite_sdk.video.identity import Video
 

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +19,12 @@ from unite_sdk.export.folder import save_model
 from unite_sdk.methods.finish import export_model, finish
 from unite_sdk.methods.run import Run
 from unite_sdk.methods.unite.config import Config
-from unite_sdk.methods.unite.dataset import Dataset, Listing
+from unite_sdk.methods.unite.dataset import Dataset
 from unite_sdk.methods.unite.estimate import estimate_seconds, forward_flops
+from unite_sdk.methods.unite.labelling.survey import record_clips
+from unite_sdk.methods.unite.listing import Listing
 from unite_sdk.methods.unite.networks import architectures
+from unite_sdk.methods.unite.places import Places, fitted_to_inputs
 from unite_sdk.methods.unite.presets import resolve_config
 from unite_sdk.methods.unite.prompts import class_prompts
 from unite_sdk.methods.unite.report.accuracy import LabelledCheck
@@ -34,8 +36,9 @@ from unite_sdk.methods.unite.stages.job import Job
 from unite_sdk.methods.unite.stages.rejection import expected_shares
 from unite_sdk.methods.unite.stages.selection import Selection, select
 from unite_sdk.methods.unite.stages.selftrain import SelfTrain, round_starts
+from unite_sdk.methods.unite.start import Start
 from unite_sdk.runs import claim
-from unite_sdk.runs.inputs import CHECKPOINTS, CONFIG, Places, read_inputs
+from unite_sdk.runs.inputs import CHECKPOINTS, CONFIG, read_inputs
 from unite_sdk.runs.overrides import read_settings
 from unite_sdk.training import distributed
 from unite_sdk.training.device import can_compile, device_name, torch_device, training_precision
@@ -51,16 +54,19 @@ class Adapter:
 
     The arguments are those of `unite adapt`. `settings` is `--set`, with dotted or nested keys, and
     wins over the `config` file, which wins over the preset. Labels in `eval` are only reported on.
+    `start_from` is `--from`.
     """
 
     def __init__(
         self,
-        source: StrPath | Sequence[StrPath],
-        target: StrPath,
+        source: StrPath | Sequence[StrPath] | None = None,
+        target: StrPath | None = None,
         out: StrPath = "runs/adapt",
         *,
         preset: str = "auto",
         quick: bool = False,
+        labels: StrPath | None = None,
+        start_from: StrPath | None = None,
         negatives: StrPath | None = None,
         eval: StrPath | None = None,
         classes: StrPath | None = None,
@@ -73,14 +79,10 @@ class Adapter:
         seed: int | None = None,
         background: str | None = None,
     ) -> None:
-        self.target, self.out = Path(target).expanduser(), Path(out).expanduser()
-        self.source: Path | list[Path] = (
-            Path(source).expanduser()
-            if isinstance(source, str | PathLike)
-            else [Path(each).expanduser() for each in source]
-        )
-        self.negatives = Path(negatives).expanduser() if negatives else None
-        self.eval, self.classes = eval, classes
+        self.out = Path(out).expanduser()
+        self.start = Start(start_from) if start_from else None
+        self.places = Places.named(source, target, labels, negatives, eval).completed(self.start)
+        self.classes = classes
         self.device, self.gpus = torch_device(device), gpus
         if gpus < 1 or (gpus > 1 and ":" in device):
             raise UsageError("`--gpus N` takes the first N GPUs. Choose which those are with CUDA_VISIBLE_DEVICES.")
@@ -94,16 +96,12 @@ class Adapter:
         self.config: Config = resolve_config(
             preset,
             self.device.type == "cuda",
-            _implied_by_earlier_run(self.out),
+            self.start.settings() if self.start else _implied_by_earlier_run(self.out),
             read_settings(Path(config)) if config else {},
             settings or {},
             {key: value for key, value in named.items() if value is not None},
         )
-        if negatives and not (self.config.student.trend and self.config.none_of_these and self.config.footage.cut):
-            raise UsageError(
-                "`--negatives` needs the settings student.trend, none_of_these and footage.cut. "
-                "Turn those on, or give the negatives to `unite calibrate` afterwards."
-            )
+        self.config = fitted_to_inputs(self.config, self.places, self.start, self.out, stages)
 
     def fit(self) -> Run:
         """Train, export and report. An interrupted run resumes; a finished one is returned as it is."""
@@ -114,8 +112,8 @@ class Adapter:
             launch(self.fit, self.gpus)
             return run
         with explained_failures(), training_precision(config.precision):
-            listing = Listing.find(self.source, self.target, self.classes, self.negatives)
-            labelled = LabelledCheck(self.eval, listing) if self.eval else None
+            listing = Listing.of(self.places, self.start, self.classes)
+            labelled = LabelledCheck(self.places.eval, listing, config) if self.places.eval else None
             self._check_class_names(listing)
             with claim.claimed(self.out, config) if distributed.is_rank_zero() else nullcontext():
                 with distributed.process_group(self.device) as device:
@@ -156,15 +154,17 @@ class Adapter:
             say(f"Unreadable: {error}")
         if problems := data.problems():
             raise UniteError(" ".join(problems))
+        if not data.target:
+            raise UniteError("No clip is left that shows an action. Name the camera's footage with `--target`.")
         if shared := data.duplicates():
             say(f"{len(shared)} videos appear more than once; `unite inspect` lists them.")
-        places: Places = {"source": self.source, "target": self.target, "negatives": self.negatives}
+        places = self.places.record
         distributed.from_rank_zero(lambda: claim.record_inputs(self.out, config, places, data.fingerprint()))
         return data
 
     def _prepare(self, data: Dataset, device: torch.device) -> Job:
         config = self.config
-        student, guide = architectures(config)
+        student, guide = architectures(config, self.start)
         world_size = distributed.world_size()
         seconds = estimate_seconds(config, student, guide, len(data.source), len(data.target), device) / world_size
         cost = config.views.clips * config.views.crops * forward_flops(student)
@@ -182,10 +182,10 @@ class Adapter:
 
     def _select(self, job: Job) -> Selection:
         config = self.config
-        candidates = ["quick"] if config.student.trend else []
+        candidates = ["quick"] if job.has_quick else []
         if "selftrain" in config.stages:
-            candidates += round_starts(config, len(job.domains.target.videos)).values()
-        if "selftrain" in config.stages and config.selftrain.average and config.student.trend:
+            candidates += round_starts(config, len(job.domains.target.videos), bool(self.start)).values()
+        if "selftrain" in config.stages and config.selftrain.average and job.has_quick:
             job.checkpoints.average("averaged", "quick", "selftrain")
             candidates.append("averaged")
         else:
@@ -202,12 +202,17 @@ class Adapter:
         for name in (candidate.name for candidate in selection.candidates):
             store_candidate(self.out, name, job.manifest(name), job.weights(name), weights)
         del weights
-        predicted = job.scorer.student(kept).probabilities.argmax(dim=1).tolist()
+        scores = job.scorer.student(kept)
+        if self.config.student.trend:
+            job.quick.statistics(scores.probabilities, scores.features).save(model)
+        predicted = scores.probabilities.argmax(dim=1).tolist()
         target, source = ([cached.video for cached in videos] for videos in (job.data.target, job.data.source))
         error = export_model(model, target, predicted, job.domains.target.device, source, quick=not self.config.stages)
         accuracy = labelled.measure(job, kept, model) if labelled else {}
         record = Record.gather(self.out, job, selection, accuracy, error, false_alarm_facts(job, model))
         write_text(self.out / "report.html", record.page(self.out.resolve().name))
+        record_clips(self.out, target)
+        self.places.pass_on_lists(self.out)
         finish(self.out, record.facts)
         job.checkpoints.discard()
 

@@ -2,10 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 
 from unite_sdk.data.settings import Augmentation, CacheSettings
-from unite_sdk.errors import UsageError
 from unite_sdk.runs.schedule import CosineSchedule
 from unite_sdk.runs.settings import Precision, Rate, Settings, Share
 
@@ -96,6 +95,8 @@ class Config(Settings):
     """Teach the model to tell its actions from everyday scenes, and from any negatives."""
     head_videos: PositiveInt = 20_000
     """The most source videos that the head is fitted on."""
+    labels_weight: PositiveFloat = 3
+    """How much a labelled target clip counts, in the head and in self-training."""
     balance_classes: bool = True
     select_model: bool = True
     checkpoint_seconds: float = Field(default=120, ge=0)
@@ -115,11 +116,9 @@ class Config(Settings):
     def _in_order(cls, stages: tuple[StageName, ...]) -> tuple[StageName, ...]:
         return tuple(stage for stage in STAGES if stage in stages)
 
-    @model_validator(mode="after")
-    def _has_a_head(self) -> "Config":
-        if not self.stages and not self.student.trend:
-            raise UsageError("`--quick` fits a head on the frames' trend, which these settings turn off.")
-        return self
+    @property
+    def takes_negatives(self) -> bool:
+        return self.student.trend and self.none_of_these and self.footage.cut
 
     @field_validator("prompt")
     @classmethod

@@ -11,9 +11,10 @@ import numpy as np
 from unite_sdk.common.files import StrPath
 from unite_sdk.data.cache import CachedVideo, FrameCache
 from unite_sdk.errors import UniteError, explained_failures
-from unite_sdk.methods.unite.dataset import Dataset, Listing
+from unite_sdk.methods.unite.dataset import Dataset
 from unite_sdk.methods.unite.estimate import estimate_seconds
 from unite_sdk.methods.unite.footage import actor_sizes
+from unite_sdk.methods.unite.listing import Listing
 from unite_sdk.methods.unite.networks import architectures
 from unite_sdk.methods.unite.presets import resolve_config
 from unite_sdk.training.device import torch_device

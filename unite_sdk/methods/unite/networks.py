@@ -9,6 +9,7 @@ from unite_sdk.methods.unite.config import PAPER_PROMPT, Config
 from unite_sdk.methods.unite.presets import PRESETS
 from unite_sdk.methods.unite.prompts import EVERYDAY, fill
 from unite_sdk.methods.unite.stages.features import FrozenFeatures
+from unite_sdk.methods.unite.start import Start
 from unite_sdk.models.clip import Clip, Prompts, clip_architecture, plain_vit
 from unite_sdk.models.decoders import Decoders
 from unite_sdk.models.families import FAMILIES
@@ -28,10 +29,12 @@ def guide_name(config: Config) -> str:
     return weights if is_clip else PRESETS[config.preset]().teacher
 
 
-def architectures(config: Config) -> tuple[Architecture, Architecture]:
+def architectures(config: Config, start: Start | None = None) -> tuple[Architecture, Architecture]:
     """The student's and the guide's."""
     settings = config.student
     guide = clip_architecture(guide_name(config))
+    if start:
+        return start.architecture, guide
     origin = FAMILIES[settings.form].architecture_of(settings.weights or guide_name(config), guide)
     # Attending across frames costs a CLIP ten points until all its weights have been trained for it.
     attention = "frame" if settings.trend and settings.form == "clip" else "clip"
@@ -47,8 +50,9 @@ def architectures(config: Config) -> tuple[Architecture, Architecture]:
 class Pretrained:
     """The CLIP models of a run, which are usually one."""
 
-    def __init__(self, config: Config, device: torch.device) -> None:
-        self.student, _ = architectures(config)
+    def __init__(self, config: Config, device: torch.device, start: Start | None = None) -> None:
+        self.start = start
+        self.student, _ = architectures(config, start)
         self.teacher = Clip(config.teacher, device)
         self.guide = self.teacher if guide_name(config) == config.teacher else Clip(guide_name(config), device)
 
@@ -77,11 +81,15 @@ class Networks:
         """The paper's zero-shot classifier, for the report."""
 
         family = FAMILIES[architecture.form]
+        self.start = pretrained.start
         layers = config.distill.layers
         weights = config.student.weights or clip.name
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(config.seed)
-            student, decoders = family.pretrained(weights, architecture, clip, prompts, layers)
+            if self.start:
+                student, decoders = self.start.student(len(classes)), None
+            else:
+                student, decoders = family.pretrained(weights, architecture, clip, prompts, layers)
             widths = architecture.width, clip_architecture(clip.name).embed_width
             self.decoders = (decoders or Decoders(*widths, layers, family.encoder_class.norm_eps)).to(clip.device)
         self.student = student.to(clip.device)
@@ -90,9 +98,12 @@ class Networks:
             parameter.requires_grad_(parameter.ndim == 1 or config.student.matrix_rate > 0)
 
         self.frozen = FrozenFeatures(self.student, clip.device)
-        self.students_prompts = family.prompt_directions(weights, clip, prompts)
-        self.everyday = family.prompt_directions(weights, clip, EVERYDAY) if config.none_of_these else None
-        is_students_twin = architecture.trend and weights == config.teacher and config.selftrain.rule == "fused"
+        is_from_weights = not self.start or self.start.grew_from(weights)
+        self.students_prompts = family.prompt_directions(weights, clip, prompts) if is_from_weights else None
+        has_everyday = is_from_weights and config.none_of_these
+        self.everyday = family.prompt_directions(weights, clip, EVERYDAY) if has_everyday else None
+        is_teachers = is_from_weights and weights == config.teacher
+        is_students_twin = architecture.trend and is_teachers and config.selftrain.rule == "fused"
         self.teachers_projection = pretrained.teacher.projection if is_students_twin else None
         """Set if the teacher is the frozen student, whose features then give its embeddings for nothing."""
 

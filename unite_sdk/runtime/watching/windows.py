@@ -12,6 +12,7 @@ import numpy as np
 from unite_sdk.errors import UsageError
 from unite_sdk.runtime.classifier import Classifier
 from unite_sdk.runtime.decision import decide
+from unite_sdk.runtime.drift import LiveDrift
 from unite_sdk.runtime.watching.segment import Segment
 from unite_sdk.runtime.watching.tracks import ScoredRegion, ScoredWindow, Span, Tracks
 from unite_sdk.video.observer import Look, Plan, clip_places, is_active
@@ -43,16 +44,24 @@ class WindowScorer:
         self._classifier = classifier
         self._fast = fast
         self._stop = stop
+        self._drift = LiveDrift(manifest)
 
     def segments(self, source: str, samples: Iterator[Sample], is_live: bool) -> Iterator[Segment]:
         """Each action's `start`, and segments that leave no time uncovered. Actions in different regions overlap."""
         tracks = Tracks(source, self.plan.frames, self.seconds, partial(decide, manifest=self._classifier.manifest))
-        return tracks.segments(self.scored(samples, is_live))
+        return tracks.segments(self._checked_for_drift(source, self.scored(samples, is_live)))
 
     def scored(self, samples: Iterator[Sample], is_live: bool) -> Iterator[ScoredWindow]:
         windows = self._windows(samples)
         threads = self._classifier.threads(self._sampling.crops)
         return map(self._score, windows) if is_live else map_ahead(self._score, windows, threads)
+
+    def _checked_for_drift(self, source: str, windows: Iterator[ScoredWindow]) -> Iterator[ScoredWindow]:
+        for window in windows:
+            for region in window.regions:
+                if region.probabilities is not None:
+                    self._drift.add(source, region.probabilities)
+            yield window
 
     def _windows(self, samples: Iterator[Sample]) -> Iterator[tuple[list[Sample], list[Span]]]:
         """Each window's samples, half a window apart, and the steps that are new."""

@@ -1,4 +1,4 @@
-"""Score a finished run on labelled target videos. This is the only place where their labels are read."""
+"""Score a finished run on labelled target videos. This is the only place where those of `--eval` are read."""
 
 from copy import deepcopy
 
@@ -7,9 +7,10 @@ import torch
 from unite_sdk.common.files import StrPath
 from unite_sdk.common.progress import say
 from unite_sdk.datasets.classes import class_indices
-from unite_sdk.datasets.discovery import find_labelled
-from unite_sdk.errors import UniteError, VideoError
-from unite_sdk.methods.unite.dataset import Listing
+from unite_sdk.datasets.labels import find_scored, sharing_footage
+from unite_sdk.errors import UniteError, UsageError, VideoError
+from unite_sdk.methods.unite.config import Config
+from unite_sdk.methods.unite.listing import Listing
 from unite_sdk.methods.unite.stages.job import Job
 from unite_sdk.models.backend import run_network
 from unite_sdk.models.student import ViewAverage
@@ -26,9 +27,15 @@ _ONE_SMALL_VIEW = Sampling(frames=2, size=32, clips=1, crops=1)
 
 
 class LabelledCheck:
-    def __init__(self, place: StrPath, listing: Listing) -> None:
+    def __init__(self, place: StrPath, listing: Listing, config: Config) -> None:
         """Fails now, before any long work, if the set does not fit the source's classes or cannot be read."""
-        self._videos, names = find_labelled(place)
+        background = next((listing.classes[index] for index in listing.backgrounds(config.footage)), None)
+        self._videos, names = find_scored(place, background)
+        if shared := sharing_footage(self._videos, listing.given):
+            raise UsageError(
+                f"{len(shared)} clips, such as {shared[0]}, are in both `--labels` and `--eval` ({place}), so their "
+                "scores would flatter the model. Remove them from one."
+            )
         self._labels = class_indices(names, listing.classes, listing.aliases)
         errors = [error for error in map_ahead(_read_error, self._videos) if error]
         if len(errors) == len(self._videos):
@@ -40,7 +47,7 @@ class LabelledCheck:
             say(f"{seen} of the evaluation videos are also in the source, so their scores will flatter the model.")
 
     def measure(self, job: Job, kept: str, model: ModelFolder) -> dict[str, Evaluation]:
-        """`zero_shot`, `adapted`, and `quick` and `finetuned` if they exist, each scored as `unite evaluate` would."""
+        """`zero_shot`, `adapted`, and any `start`, `quick` and `finetuned`, each scored as `unite evaluate` would."""
         manifest, teacher, device = model.manifest, job.networks.baseline, job.domains.target.device
         asked = job.config.precision
         if device.type == "cuda":
@@ -56,6 +63,10 @@ class LabelledCheck:
                 network = ViewAverage(job.scorer.student_at(checkpoint), job.measures(checkpoint)).to(device)
                 backend = run_network(network, manifest, precision)
                 results[name] = self._score(backend, manifest, f"{name} model")
+        if start := job.networks.start:
+            as_it_was = start.manifest.model_copy(update={"classes": manifest.classes})
+            network = ViewAverage(job.scorer.student_at("start"), start.measures).to(device)
+            results["start"] = self._score(run_network(network, as_it_was, precision), as_it_was, "earlier model")
         one_view = manifest.model_copy(
             update={"sampling": Sampling(manifest.sampling.frames, teacher.teacher.size, 1, 1), "measures": {}}
         )

@@ -17,6 +17,8 @@ _BEHIND = 20  # points below the median folder
 
 def by_camera(data: Dataset, probabilities: Tensor, teacher_classes: Tensor) -> dict[str, dict[str, Any]]:
     """Empty when the target is one folder."""
+    if not data.listing.target:
+        return {}
     root = Path(os.path.commonpath([video.path.absolute().parent for video in data.listing.target]))
 
     def camera(video: Video) -> str:
@@ -26,7 +28,8 @@ def by_camera(data: Dataset, probabilities: Tensor, teacher_classes: Tensor) -> 
     if len(names) < 2:
         return {}
     number = {name: index for index, name in enumerate(names)}
-    homes = torch.tensor([number[camera(cached.video)] for cached in data.target])
+    homes = torch.full((len(data.target),), -1)
+    homes[: data.own_videos] = torch.tensor([number[camera(cached.video)] for cached in data.target[: data.own_videos]])
     homes[torch.from_numpy(data.idle)] = -1
     lost = [camera(video) for video in set(data.listing.target) & data.unreadable.keys()]
     confidence, predicted = probabilities.max(dim=1)

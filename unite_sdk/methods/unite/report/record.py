@@ -12,6 +12,7 @@ from unite_sdk.methods.finish import verdict
 from unite_sdk.methods.unite.dataset import Dataset
 from unite_sdk.methods.unite.report import pictures
 from unite_sdk.methods.unite.report.cameras import by_camera
+from unite_sdk.methods.unite.report.changes import changes_from_start
 from unite_sdk.methods.unite.stages.job import Job
 from unite_sdk.methods.unite.stages.selection import Selection
 from unite_sdk.methods.unite.stages.selftrain import SelfTrain
@@ -53,8 +54,9 @@ class Record:
         top1 = {name: evaluation.top1 for name, evaluation in accuracy.items()}
         facts["verdict"] = verdict(top1, accuracy["adapted"].videos if accuracy else 0)
         facts["export_error"] = export_error
+        facts["start"] = changes_from_start(job, selection.kept, accuracy) if job.networks.start else None
         if accuracy:
-            names = ("zero_shot", "quick", "finetuned", "adapted")
+            names = ["zero_shot", *(["start"] if job.networks.start else []), "quick", "finetuned", "adapted"]
             facts["accuracy"] = {name: top1.get(name) for name in names}
             facts["mean_class"] = {name: accuracy[name].mean_class if name in accuracy else None for name in names}
             facts["evaluation"] = asdict(accuracy["adapted"])
@@ -86,6 +88,7 @@ def _facts(job: Job, data: Dataset, selection: Selection, uncertain: list[int]) 
             "source": len(data.source),
             "held_out": len(job.domains.held_out.videos),
             "target": len(data.target),
+            "labelled": len(data.given),
         },
         "footage": {
             "recordings": len(data.recordings),
@@ -126,7 +129,7 @@ def _figures(out: Path, job: Job, selection: Selection, uncertain: list[int]) ->
     }
     sample, _ = job.domains.source_sample(math.ceil(_PLOTTED_SOURCE_VIDEOS / len(job.domains.classes)))
     embeddings = {}
-    for checkpoint in dict.fromkeys([selection.candidates[0].name, selection.kept]):
+    for checkpoint in dict.fromkeys([selection.candidates[0].name, selection.kept] if sample.videos else []):
         _, features = job.scorer.answers(checkpoint, sample, "Student on the source")
         on_target = job.scorer.student(checkpoint).features
         embeddings[checkpoint] = pictures.projected(

@@ -1,4 +1,4 @@
-"""The videos that training sees. No target label exists here."""
+"""The videos that training sees. Target labels, if a person gave any, are in the `Dataset`."""
 
 from dataclasses import dataclass, replace
 
@@ -28,7 +28,7 @@ class Domains:
         scored = Scored(views.clips, views.crops, views.scored) if views.scored > 1 else Scored()
         target = Loader(data.cache, data.target, student.frames, student.size, draws, device, config.seed, scored)
         source = replace(target, videos=data.source)
-        selects = config.select_model and "selftrain" in config.stages
+        selects = bool(data.source) and config.select_model and "selftrain" in config.stages
         held = data.held_out(config.seed) if selects else np.zeros(len(data.source), dtype=bool)
         trained, checked = np.flatnonzero(~held), np.flatnonzero(held)
         return cls(

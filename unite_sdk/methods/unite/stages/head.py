@@ -18,7 +18,7 @@ GAIN = 12.0
 _PENALTY = 0.2
 _PROMPT_WEIGHT = 0.45
 _CAMERA_UNEVENNESS = 0.17, 0.25  # how uneven a camera alone can make predictions look: plausibly, and hardly
-_CLASS_SIGNAL = 0.7  # classes differ less on a camera that the head was not fitted on
+CLASS_SIGNAL = 0.7  # classes differ less on a camera that the head was not fitted on
 _FEW_VIDEOS = 2
 _FOLDS = 4
 _CLEAR_GAIN = 0.6
@@ -40,15 +40,25 @@ def fit_head(
     weights = ridge(rows, labels, _PENALTY)
     if prompts is not None:
         weights += _PROMPT_WEIGHT * as_far_as_right(F.pad(prompts, (0, rows.shape[2] - prompts.shape[1])), rows, labels)
-    weights *= GAIN
+
+    trend.source_centre.copy_(source_centre)
+    student.head.weight.zero_()
+    student.head.weight[: len(weights)] = GAIN * weights / student.logit_scale
+    student.head.bias.zero_()
+    recentre(student, means, target, shares)
+
+
+@torch.no_grad()
+def recentre(student: Student, means: Tensor, target: Tensor, shares: Tensor | None) -> None:
+    """Move to the `target`'s camera. `means` `[C, F]` are the source's, of the classes that the head knows."""
+    trend = student.trend
+    assert trend is not None
+    weights = student.logit_scale * student.head.weight[: len(means)].cpu()
 
     def predicted_shares(centre: Tensor) -> Tensor:
         return (trend.standardise(target, centre) @ weights.T).softmax(dim=2).mean(dim=(0, 1))
 
-    trend.source_centre.copy_(source_centre)
     trend.centre.copy_(target_centre(target, means, predicted_shares, shares))
-    student.head.weight.copy_(weights / student.logit_scale)
-    student.head.bias.zero_()
 
 
 def class_means(values: Tensor, labels: Tensor) -> Tensor:
@@ -84,7 +94,7 @@ def target_centre(
     even = 1 / len(means)
 
     def centre_given(shares: Tensor) -> Tensor:
-        return mean - _CLASS_SIGNAL * (shares - even) @ means
+        return mean - CLASS_SIGNAL * (shares - even) @ means
 
     if shares is None:
         uncentred = predicted_shares(source_centre)

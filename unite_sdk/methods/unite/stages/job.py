@@ -1,27 +1,26 @@
 """What the stages, the model choice and the report all work on."""
 
-import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
-from unite_sdk.data.loader import Loader
 from unite_sdk.methods.unite.config import Config
 from unite_sdk.methods.unite.dataset import Dataset
-from unite_sdk.methods.unite.networks import Networks, Pretrained
+from unite_sdk.methods.unite.networks import Networks, Pretrained, guide_name
 from unite_sdk.methods.unite.prompts import class_prompts
 from unite_sdk.methods.unite.stages.domains import Domains
 from unite_sdk.methods.unite.stages.flow import flow_logits
 from unite_sdk.methods.unite.stages.fusion import floored_log
-from unite_sdk.methods.unite.stages.gate import Evidence, fit_gate
-from unite_sdk.methods.unite.stages.head import fit_head
+from unite_sdk.methods.unite.stages.measuring import Measuring
+from unite_sdk.methods.unite.stages.quick import QuickFit
 from unite_sdk.methods.unite.stages.rejection import Rejection, class_thresholds, expected_shares, unfamiliar
 from unite_sdk.methods.unite.stages.scoring import Scorer
+from unite_sdk.methods.unite.start import public_name
 from unite_sdk.models.measures import Measure, with_measures
-from unite_sdk.runtime.manifest import ACTION, Manifest
+from unite_sdk.runtime.manifest import ACTION, NOVELTY, Manifest
 from unite_sdk.training.checkpoints import Checkpoints
 from unite_sdk.video.pixels import RESIZE
 from unite_sdk.video.views import Sampling
@@ -38,18 +37,27 @@ class Job:
 
     @classmethod
     def prepare(cls, config: Config, data: Dataset, device: torch.device, folder: Path) -> "Job":
-        """Up to the first gradient step. A student that reads trends gets its head, as the checkpoint `quick`."""
-        pretrained = Pretrained(config, device)
+        """Up to the first gradient step. The student gets its head, as the checkpoint `quick`, if it `has_quick`."""
+        pretrained = Pretrained(config, device, data.listing.start)
         domains = Domains.split(data, config, pretrained.student, device)
         networks = Networks(config, pretrained, data.classes, class_prompts(config, data.classes))
         checkpoints = Checkpoints(folder, networks.student)
         job = cls(config, data, networks, domains, checkpoints, Scorer(checkpoints, networks, domains))
-        if config.student.trend:
+        if job.has_quick:
             if not checkpoints.has("quick"):
-                job._fit_head()
+                job.quick.fit(job.whole_shares)
                 checkpoints.save("quick")
             checkpoints.load("quick")
         return job
+
+    @property
+    def has_quick(self) -> bool:
+        """Whether the student is of any use before training."""
+        return self.config.student.trend or bool(self.networks.start)
+
+    @cached_property
+    def quick(self) -> QuickFit:
+        return QuickFit(self.config, self.data, self.networks, self.domains, self.scorer)
 
     @cached_property
     def shares(self) -> Tensor | None:
@@ -65,8 +73,8 @@ class Job:
     def other_opinions(self) -> Tensor:
         """Logits `[N, C]` on the target from all but the student, for the `fused` rule."""
         logits = torch.zeros(len(self.data.target), len(self.data.classes))
-        if self.config.selftrain.flow:
-            logits += flow_logits(*self._head_videos, self.domains.target)
+        if self.config.selftrain.flow and self.data.source:
+            logits[:, : self.data.listing.known] += flow_logits(*self.quick.head_videos, self.domains.target)
         if self.networks.teachers_projection is None:  # otherwise the head already holds what the teacher knows
             logits += self.scorer.teacher_skill.trust * floored_log(self.scorer.teacher.probabilities)
         return logits
@@ -81,10 +89,9 @@ class Job:
 
     def measures(self, checkpoint: str) -> dict[str, Measure]:
         """What the exported graph gives beside the probabilities."""
-        if not (self.config.none_of_these and self.config.student.trend):
-            return {}
-        gate = fit_gate(self._evidence, self.scorer.student(checkpoint).features)
-        return {ACTION: gate} if gate else {}
+        novelty = self._measuring.novelty(checkpoint)
+        measures = {ACTION: self._measuring.gate(checkpoint), NOVELTY: novelty[0] if novelty else None}
+        return {name: measure for name, measure in measures.items() if measure}
 
     def weights(self, checkpoint: str) -> dict[str, Tensor]:
         """As a model folder stores them."""
@@ -93,6 +100,7 @@ class Job:
     def manifest(self, checkpoint: str) -> Manifest:
         data, views = self.data, self.config.views
         architecture = self.networks.student.architecture
+        novelty = self._measuring.novelty(checkpoint)
         return Manifest(
             classes=data.classes,
             measures={name: measure.width for name, measure in self.measures(checkpoint).items()},
@@ -100,38 +108,31 @@ class Job:
             sampling=Sampling(architecture.frames, architecture.size, views.clips, views.crops),
             resize=RESIZE,
             architecture=architecture.model_dump(),
-            teacher=re.sub(r"^local-dir:.*[/\\](?=.)", "local-dir:", self.config.teacher),  # not this machine's folders
+            teacher=public_name(self.config.teacher),
+            teacher_trust=round(self.scorer.teacher_skill.trust, 2),
+            backbone=self._backbone,
             prompts=dict(zip(data.classes, class_prompts(self.config, data.classes), strict=True)),
             windowing=data.windowing,
             background=None if data.background is None else data.classes[data.background],
             other_backgrounds=[data.classes[index] for index in data.backgrounds[1:]],
-            thresholds=class_thresholds(self.scorer.student(checkpoint).probabilities, data.classes),
+            thresholds=self._thresholds(checkpoint),
+            novelty_limit=novelty[1] if novelty else None,
         )
 
     @property
-    def _head_videos(self) -> tuple[Loader, Tensor]:
-        return self.domains.source_sample(max(self.config.head_videos // len(self.data.classes), 1))
+    def _backbone(self) -> str | None:
+        if start := self.networks.start:
+            return start.manifest.backbone
+        student = self.config.student
+        return public_name(student.weights or guide_name(self.config)) if student.form == "clip" else None
+
+    def _thresholds(self, checkpoint: str) -> dict[str, float]:
+        """A few labelled clips are too few to set them by."""
+        if (start := self.networks.start) and not self.data.own_videos:
+            calibration = start.manifest.calibration
+            return calibration.original_thresholds if calibration else start.manifest.thresholds
+        return class_thresholds(self.scorer.student(checkpoint).probabilities, self.data.classes)
 
     @cached_property
-    def _evidence(self) -> Evidence:
-        data, networks = self.data, self.networks
-        sample, labels = self._head_videos
-        negatives = replace(self.domains.target, videos=data.negatives.windows)
-        return Evidence(
-            student=self.scorer.student_at("quick").cpu(),
-            source=networks.frozen(sample, "Features of the source"),
-            labels=labels,
-            backgrounds=data.backgrounds,
-            target=networks.frozen(self.domains.target, "Features of the target"),
-            is_window=torch.from_numpy(data.is_window),
-            negatives=networks.frozen(negatives, "Features of the negatives") if negatives.videos else None,
-            prompts=networks.students_prompts,
-            everyday=networks.everyday,
-        )
-
-    def _fit_head(self) -> None:
-        networks = self.networks
-        sample, labels = self._head_videos
-        source = networks.frozen(sample, "Features of the source")
-        target = networks.frozen(self.domains.target, "Features of the target")
-        fit_head(networks.student, source, labels, target, networks.students_prompts, self.whole_shares)
+    def _measuring(self) -> Measuring:
+        return Measuring(self.config, self.data, self.networks, self.domains, self.scorer, self.quick)

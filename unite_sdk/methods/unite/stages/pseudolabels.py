@@ -21,6 +21,12 @@ class PseudoLabels(NamedTuple):
     def at(self, indices: Tensor) -> "PseudoLabels":
         return PseudoLabels(*(column[indices] for column in self))
 
+    def pinned(self, given: Tensor, weight: float) -> "PseudoLabels":
+        """With a person's labels, which are -1 where there is none."""
+        is_given = given >= 0
+        confidence = self.confidence.masked_fill(is_given, weight)
+        return PseudoLabels(given.where(is_given, self.classes), self.selected | is_given, confidence)
+
 
 def match_or_conf(student: Tensor, teacher: Tensor, gamma: float, consistent: Tensor | bool = True) -> PseudoLabels:
     """Eq. 3: the class that both name; failing that, the class of the only one that is confident."""

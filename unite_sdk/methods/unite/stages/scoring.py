@@ -15,7 +15,7 @@ from unite_sdk.data.loader import Loader
 from unite_sdk.errors import UniteError
 from unite_sdk.methods.unite.networks import Networks
 from unite_sdk.methods.unite.stages.domains import Domains
-from unite_sdk.methods.unite.stages.features import over_videos
+from unite_sdk.methods.unite.stages.features import FrozenFeatures, over_videos
 from unite_sdk.models.families.clip import CLIP_LOGIT_SCALE
 from unite_sdk.models.student import Student
 from unite_sdk.models.teacher import ZeroShot
@@ -26,6 +26,7 @@ from unite_sdk.training.device import arithmetic
 from unite_sdk.training.storage import load_tensors, save_tensors
 
 _TEACHER_VIDEOS_PER_CLASS = 16
+_UNKNOWN_TRUST = 0.3
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class TeacherScores:
 class TeacherSkill:
     """On labelled source videos."""
 
-    source_accuracy: float
+    source_accuracy: float | None
     trust: float
 
 
@@ -63,6 +64,9 @@ class Scorer:
 
     @cached_property
     def teacher_skill(self) -> TeacherSkill:
+        if (start := self._networks.start) and not self._domains.source.videos:
+            trust = start.manifest.teacher_trust
+            return TeacherSkill(None, _UNKNOWN_TRUST if trust is None else trust)
         sample, labels = self._domains.source_sample(_TEACHER_VIDEOS_PER_CLASS)
         logits = self._zero_shot_logits(self._teacher_on(sample, "source").embeddings)
         return TeacherSkill(100 * (logits.argmax(dim=1) == labels).float().mean().item(), teacher_trust(logits, labels))
@@ -72,7 +76,9 @@ class Scorer:
         return StudentScores(**self._kept(checkpoint, lambda: self._score_student(checkpoint)))
 
     def student_at(self, checkpoint: str) -> Student:
-        """A network of its own, so that the one in training stays as it is."""
+        """A network of its own, so that the one in training stays as it is. `start` is the model of `--from`."""
+        if checkpoint == "start" and (start := self._networks.start):
+            return start.student(len(self._domains.classes)).to(self._domains.target.device)
         if not self._checkpoints.has(checkpoint):
             raise UniteError(
                 f"{self._checkpoints.path(checkpoint)} is missing. To train that stage again, "
@@ -85,12 +91,12 @@ class Scorer:
     def answers(self, checkpoint: str, loader: Loader, title: str) -> tuple[Tensor, Tensor]:
         """The checkpoint's probabilities `[N, C]` and features `[N, F]` on any videos."""
         student = self.student_at(checkpoint)
-        if checkpoint != "quick":
-            narrow_weights(student, arithmetic(loader.device))
-            return score_student(student, loader, title)
-        features = self._networks.frozen(loader, title)
-        with torch.no_grad():
-            return student.cpu().classify(features).softmax(dim=2).mean(dim=1), features.mean(dim=1)
+        if checkpoint in ("quick", "start"):
+            return score_cached(student, loader, title, self._networks.frozen)
+        if loader is self._domains.target:  # a run that starts from this model then finds its features
+            return score_cached(student, loader, title)
+        narrow_weights(student, arithmetic(loader.device))
+        return score_student(student, loader, title)
 
     def _score_student(self, checkpoint: str) -> StudentScores:
         domains = self._domains
@@ -128,6 +134,18 @@ def score_student(student: Student, loader: Loader, title: str) -> tuple[Tensor,
 
     probabilities, features = over_videos(answer, loader, title)
     return probabilities.mean(dim=1), features.mean(dim=1)
+
+
+@torch.no_grad()
+def score_cached(
+    student: Student, loader: Loader, title: str, frozen: FrozenFeatures | None = None
+) -> tuple[Tensor, Tensor]:
+    """As `score_student`, through the frame cache where features are all that the head needs. It uses up `student`."""
+    if not student.trend:
+        narrow_weights(student, arithmetic(loader.device))
+        return score_student(student, loader, title)
+    features = (frozen or FrozenFeatures(student, loader.device))(loader, title)
+    return student.cpu().classify(features).softmax(dim=2).mean(dim=1), features.mean(dim=1)
 
 
 def score_teacher(labeller: ZeroShot, loader: Loader, title: str) -> TeacherScores:

@@ -27,16 +27,16 @@ def target_loss(logits: Tensor, labels: PseudoLabels) -> Tensor:
     return (labels.selected * labels.confidence * losses).mean()
 
 
-def round_starts(config: Config, targets: int) -> dict[int, str]:
+def round_starts(config: Config, targets: int, has_start: bool = False) -> dict[int, str]:
     """The first step of each round, and the name of its checkpoint."""
     steps, rounds = config.selftrain.total_steps(targets), config.selftrain.rounds
     starts = sorted({steps * index // rounds for index in range(rounds)})
-    return {step: f"selftrain-{step}" if step else first_checkpoint(config) for step in starts}
+    return {step: f"selftrain-{step}" if step else first_checkpoint(config, has_start) for step in starts}
 
 
-def first_checkpoint(config: Config) -> str:
+def first_checkpoint(config: Config, has_start: bool) -> str:
     """The name of the student before self-training."""
-    untrained = "quick" if config.student.trend else "initial"
+    untrained = "quick" if config.student.trend or has_start else "initial"
     return [untrained, *(stage for stage in config.stages if stage != "selftrain")][-1]
 
 
@@ -50,11 +50,13 @@ class SelfTrain(StudentStage):
         super().__init__(job, config.selftrain, len(domains.target.videos))
         self._loader = domains.target
         self._target = Stream(domains.target, self.name, config.selftrain.augmentation)
-        self._source = Finetune(job, "selftrain/source")
-        self._rounds = round_starts(config, len(domains.target.videos))
+        self._source = Finetune(job, "selftrain/source") if job.data.source else None
+        self._rounds = round_starts(config, len(domains.target.videos), bool(job.networks.start))
         self._round = -1
         device = domains.target.device
         self._may_be_action = ~(job.rejection.idle | job.rejection.unfamiliar).to(device)
+        self._given = torch.full((len(domains.target.videos),), -1, device=device)
+        self._given[list(job.data.given)] = torch.tensor(list(job.data.given.values()), dtype=torch.long, device=device)
         teacher = job.scorer.teacher
         self._zero_shot = teacher.probabilities.to(device)
         self._attention = None if teacher.attention is None else teacher.attention.to(device)
@@ -71,16 +73,17 @@ class SelfTrain(StudentStage):
             job.checkpoints.save(checkpoint)
         if self._settings.rule == "fused":
             student = job.scorer.student(checkpoint).probabilities
-            if self.student.trend:  # the frozen model keeps half of the say, so that errors cannot snowball
+            if job.has_quick:  # the frozen model keeps half of the say, so that errors cannot snowball
                 student = (student + job.scorer.student("quick").probabilities) / 2
             labels = job.rejection.label(student, job.other_opinions, job.shares, _SELECTED_SHARE)
+            labels = labels.pinned(self._given.cpu(), job.config.labels_weight)
             self._is_selected = labels.selected.numpy()
             self._fused = PseudoLabels(*(column.to(self._loader.device) for column in labels))
 
     def load(self, samples: range) -> dict[str, Batch]:
         first, stop = (math.floor(edge * self._settings.source_share) for edge in (samples.start, samples.stop))
         batches = {"target": self._target.load(samples)}
-        if stop > first:
+        if self._source and stop > first:
             batches |= self._source.load(range(first, stop))
         if self._settings.rule != "fused" and self._settings.augmentation != CLEAN:
             batches["clean"] = self._loader.clean(batches["target"].videos.tolist())
@@ -94,7 +97,7 @@ class SelfTrain(StudentStage):
         torch.clear_autocast_cache()  # weights that were rounded without gradients would get none below
         on_target = self._on_target(target, labels)
         on_source = torch.zeros_like(on_target)
-        if "source" in batches:  # a micro-batch may get more or less than its share of the step's source clips
+        if self._source and "source" in batches:  # a micro-batch may get more or less than its share of the source
             weight = len(batches["source"].indices) / (self._settings.source_share * len(target.indices))
             on_source = weight * self._source.losses(**batches)["loss"]
         return {
@@ -125,7 +128,8 @@ class SelfTrain(StudentStage):
         if self._settings.rule == "fused":
             return self._fused.at(clean.indices)
         labels = self._by_the_papers_rule(self._settings.rule, clean)
-        return labels._replace(selected=labels.selected & self._may_be_action[clean.indices])
+        labels = labels._replace(selected=labels.selected & self._may_be_action[clean.indices])
+        return labels.pinned(self._given[clean.indices], self._job.config.labels_weight)
 
     def _by_the_papers_rule(self, rule: PaperRule, clean: Batch) -> PseudoLabels:
         settings, clips = self._settings, clean.clips()

@@ -1,0 +1,1 @@
+"""Choose clips for a person to label, and take the answers."""
