@@ -1,7 +1,7 @@
 """Measure `adapt --quick`'s model on long, mostly idle recordings: python benchmarks/footage.py DATA [CASE...]
 
 DATA is one of `accuracy.py`'s tasks. The idle time is simulated.
-The cases in `wide.py` measure wide pictures, in synthetic scenes.
+The cases in `wide.py` measure wide pictures, in synthetic scenes. Those in `nothing.py` measure false alarms.
 """
 
 import csv
@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import av
+import nothing
 import numpy as np
 
 import accuracy
@@ -135,6 +136,8 @@ def streams(data: Path, out: Path) -> dict[str, Any]:
 if __name__ == "__main__":
     run_cases(
         __doc__,
-        {"adapt": adapt, "events": events, "scan": scan, "streams": streams, "lengths": lengths} | wide.CASES,
+        {"adapt": adapt, "events": events, "scan": scan, "streams": streams, "lengths": lengths}
+        | wide.CASES
+        | nothing.CASES,
         Path("runs/footage"),
     )

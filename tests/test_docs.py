@@ -7,14 +7,17 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import typer
 
+import footage
 from unite_sdk import cli
 from unite_sdk.methods.unite import presets
 from unite_sdk.methods.unite.presets import resolve_config
 from unite_sdk.runs.overrides import read_settings
 from unite_sdk.runtime.watching.site import Site
+from unite_sdk.video.encode import write_video
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -42,6 +45,8 @@ def as_in_the_manual(finished_run, domains, recording, tmp_path, monkeypatch):
     for name, place in (places | {"recording.mp4": recording[0]}).items():
         Path(name).symlink_to(domains / place)
     Path("labels.csv").write_text("path,label\nnight/0left.mp4,left\n")
+    for seed in range(3):
+        write_video(Path(f"ordinary/{seed}.mp4"), footage.sliding_square(True, np.random.default_rng(seed))[[5] * 12])
     Path("events.csv").write_text("path,start,end,label\nrecording.mp4,1.6,2.1,left\n")
 
 

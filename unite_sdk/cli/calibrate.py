@@ -37,14 +37,15 @@ def calibrate(
 
 
 def _show(result: "Tradeoff") -> None:
-    rows = [
-        (
-            f"{setting.false_alarms.per_hour:,.1f}",
-            f"{setting.false_alarms.labelled:.1f}%",
-            "" if setting.recall is None else f"{setting.recall:.1f}%",
-            ", ".join(name for name in ("original", "stored") if getattr(result, name) is setting),
-        )
-        for setting in result.settings
-    ]
-    print_table(["False alarms an hour", "Time labelled", "Recall", ""], rows)
-    print_line(str(result.stored.false_alarms))
+    """Settings with the same outcome share a row."""
+    rows: dict[tuple[str, ...], list[str]] = {}
+    for setting in result.settings:
+        recall = "unknown" if setting.recall is None else f"{setting.recall:.1f}%"
+        outcome = f"{setting.false_alarms.per_hour:,.1f}", f"{setting.false_alarms.labelled:.1f}%", recall
+        rows.setdefault(outcome, []).extend(name for name in ("original", "stored") if getattr(result, name) is setting)
+    header = ["False alarms an hour", "Time labelled", "Recall", ""]
+    print_table(header, [(*outcome, ", ".join(names)) for outcome, names in rows.items()])
+    thresholds = ", ".join(f"{name} {threshold:.4g}" for name, threshold in result.stored.thresholds.items())
+    print_line(f"Stored the thresholds {thresholds}.")
+    if result.stored.recall is None:
+        print_line("To see how many real actions they keep, add `--events`.")

@@ -122,8 +122,8 @@ class ViewAverage(nn.Module):
             return [student.probabilities(clips)]
         features = student.features(clips)
         with _full_precision(features):
-            measured = torch.cat([measure(features.float()) for measure in self.measures.values()], dim=-1)
-        return [student.classify(features, clips).softmax(dim=-1), measured]
+            measured = [cast(Measure, each).read(features.float(), student.trend) for each in self.measures.values()]
+        return [student.classify(features, clips).softmax(dim=-1), torch.cat(measured, dim=-1)]
 
 
 def as_clips(pixels: Tensor) -> Tensor:

@@ -40,7 +40,7 @@ class Negatives:
             unreadable |= cut.unreadable
         windows, failed = cache.add_all([found[index] for index in even_positions(len(found), limit)])
         seconds = sum(cached.seconds for cached in readable.values())
-        say(f"Took {len(windows)} windows from {duration(seconds)} of negatives.")
+        say(f"Took {len(windows)} windows with movement from {duration(seconds)} of negatives.")
         return cls(list(windows.values()), held_out, unreadable | failed, [video.digest() for video in readable])
 
 

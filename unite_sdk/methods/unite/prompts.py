@@ -8,7 +8,17 @@ from unite_sdk.methods.unite.config import Config
 from unite_sdk.models.clip import Prompts
 
 ORDINARY = ("a person walking", "people standing", "a person sitting", "people talking")
-EVERYDAY: Prompts = tuple((sentence,) for sentence in (*ORDINARY, "an empty street", "an empty room"))
+_EVERYDAY = (
+    "a person walking; people walking; people walking past each other; a person standing; people standing; "
+    "a person sitting; people talking; people waiting in line; a person running; a person riding a bicycle; "
+    "a person carrying a bag; people shopping; a person using a phone; a person working at a desk; "
+    "a person opening a door; a person climbing stairs; a person eating or drinking; a person cleaning; "
+    "a crowd of people; a person crossing the street; a person entering a room; a hand picking up an object; "
+    "an empty street; an empty room; an empty corridor; a car park; cars driving; a parked car; "
+    "trees moving in the wind; rain or snow; an animal; objects on a table; a machine running; a screen; "
+    "shadows and changing light; a dark, noisy picture"
+)
+EVERYDAY: Prompts = tuple((scene, f"A video of {scene}.") for scene in _EVERYDAY.split("; "))
 """What a camera sees when none of the actions happens."""
 _NOT_AN_ACTION = re.compile(
     r"(not|no|non) .+|non(violen|fight|fall).*|(normal|other|ordinary|background|negative|neutral)s?( \w+)?"

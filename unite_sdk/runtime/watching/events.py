@@ -111,8 +111,8 @@ def score_events(
             len(mine), 100 * len(found) / len(mine) if mine else None, median(found) if found else None, false / hours
         )
 
-    busy = sum(_covered(events[source]) for source in lengths)
-    either = sum(_covered(events[source] + actions[source]) for source in lengths)
+    busy = sum(covered(events[source]) for source in lengths)
+    either = sum(covered(events[source] + actions[source]) for source in lengths)
     idle_labelled = 100 * (either - busy) / max(3600 * hours - busy, 1e-9)
     return EventEvaluation(
         len(lengths), unreadable, hours, idle_labelled, score(classes), {name: score([name]) for name in classes}
@@ -125,7 +125,7 @@ def _matches(span: Event, others: list[Event]) -> list[Event]:
     ]
 
 
-def _covered(spans: list[Event]) -> float:
+def covered(spans: list[Event]) -> float:
     total = reached = 0.0
     for span in sorted(spans):
         total, reached = total + max(span.end - max(span.start, reached), 0), max(reached, span.end)

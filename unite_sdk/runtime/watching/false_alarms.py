@@ -1,12 +1,13 @@
 """Count what `watch` reports on footage in which none of the actions happens."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from unite_sdk.common.progress import duration
 from unite_sdk.runtime.classifier import Classifier
 from unite_sdk.runtime.manifest import Manifest
+from unite_sdk.runtime.watching.events import Event, covered
 from unite_sdk.runtime.watching.replay import Replay
 from unite_sdk.video.identity import Video
 
@@ -26,22 +27,19 @@ class FalseAlarms:
 
     @classmethod
     def of(cls, negatives: Replay, manifest: Manifest) -> "FalseAlarms":
-        counts = Counter[str]()
-        idle = 0.0
+        alarms = defaultdict[str, list[Event]](list)
         for segment in negatives.segments(manifest):
             if segment.label:
-                counts[segment.label] += 1
-            else:
-                idle += (segment.end or 0) - segment.start
+                alarms[segment.source].append(Event(segment.source, segment.start, segment.end or 0, segment.label))
+        counts = Counter(alarm.label for each in alarms.values() for alarm in each)
         hours = negatives.hours
-        skipped = sum(float(recording.jumps.skipped.sum()) for recording in negatives.recordings)
         return cls(
             videos=len(negatives.recordings),
             unreadable=negatives.unreadable,
             hours=hours,
             alarms=counts.total(),
             per_hour=counts.total() / hours,
-            labelled=max(100 - (idle - skipped) / (36 * hours), 0) if counts else 0,
+            labelled=100 * sum(map(covered, alarms.values())) / (3600 * hours),
             per_class=dict(counts.most_common()),
         )
 
@@ -65,4 +63,4 @@ class FalseAlarms:
 def count_false_alarms(
     classifier: Classifier, videos: Sequence[Video], window: float | None = None, fast: bool = False
 ) -> FalseAlarms:
-    return FalseAlarms.of(Replay.of(classifier, videos, window, fast, "Watching the negatives"), classifier.manifest)
+    return FalseAlarms.of(Replay.of(classifier, videos, window, fast, "negatives"), classifier.manifest)

@@ -19,8 +19,7 @@ from unite_sdk.runtime.watching.windows import WindowScorer
 from unite_sdk.video.clock import Jumps
 from unite_sdk.video.identity import Video
 from unite_sdk.video.playback import Playback
-from unite_sdk.video.streams import Source
-from unite_sdk.video.workers import map_ahead
+from unite_sdk.video.streams import Sample, Source
 
 
 @dataclass(frozen=True)
@@ -42,33 +41,29 @@ class Replay:
 
     @classmethod
     def of(
-        cls, classifier: Classifier, videos: Sequence[Video], window: float | None, fast: bool, title: str
+        cls, classifier: Classifier, videos: Sequence[Video], window: float | None, fast: bool, what: str
     ) -> "Replay":
+        """`what` names the videos in messages."""
         stop = threading.Event()
         scorer = WindowScorer(classifier, window, fast, stop)
         videos = list(dict.fromkeys(videos))
+        recordings: list[Recording] = []
 
-        def score(video: Video) -> Recording | None:
-            playback = Playback(Source(str(video), video), scorer.plan, max(CORES // len(videos), 1))
-            try:
-                with closing(playback.samples()) as samples:
-                    windows = list(scorer.scored(samples, is_live=False))
-                if not windows:
-                    raise VideoError(video, "it is too short to watch")
-            except VideoError as error:
-                say(f"Not scored: {error}")
-                return None
-            if warning := playback.findings.warning:
-                say(f"Partly read: {video}: {warning}")
-            return Recording(str(video), windows, playback.findings.jumps)
+        def percents() -> Iterator[int]:
+            done = 0
+            for number, video in enumerate(videos):
+                for share in _score(scorer, video, recordings):
+                    reached = int(100 * (number + share) / len(videos))
+                    yield from range(done, reached)
+                    done = reached
 
         try:
-            recordings = list(filter(None, track(map_ahead(score, videos), title, len(videos))))
+            list(track(percents(), f"Watching the {what}, in percent", 100))
         finally:
             stop.set()
             classifier.run.wait_until_idle()  # a thread still inside the back end would crash the exit
         if not recordings:
-            raise UniteError(f"None of the {len(videos)} videos could be watched. Repair or replace them.")
+            raise UniteError(f"No video among the {what} could be read. Repair or replace them.")
         return cls(recordings, len(videos) - len(recordings), scorer.seconds)
 
     @property
@@ -82,3 +77,30 @@ class Replay:
             for segment in tracks.segments(recording.windows):
                 if segment.kind == "segment":
                     yield from on_clock(segment, recording.jumps)
+
+
+def _score(scorer: WindowScorer, video: Video, recordings: list[Recording]) -> Iterator[float]:
+    """Yields the share that is done, and at the end adds a readable video to the `recordings`."""
+    playback = Playback(Source(str(video), video), scorer.plan, CORES)
+    windows = []
+    share = 0.0
+
+    def noted(sample: Sample) -> Sample:
+        nonlocal share
+        share = sample.progress
+        return sample
+
+    try:
+        with closing(playback.samples()) as samples:
+            for window in scorer.scored(map(noted, samples), is_live=False):
+                windows.append(window)
+                yield share
+        if not windows:
+            raise VideoError(video, "it has no frames")
+    except VideoError as error:
+        say(f"Not scored: {error}")
+    else:
+        if warning := playback.findings.warning:
+            say(f"Partly read: {video}: {warning}")
+        recordings.append(Recording(str(video), windows, playback.findings.jumps))
+    yield 1

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
+from unite_sdk.errors import UniteError
 from unite_sdk.methods.unite.report.accuracy import open_finished
 from unite_sdk.methods.unite.stages.job import Job
 from unite_sdk.runtime.classifier import Classifier
@@ -21,6 +22,9 @@ def false_alarm_facts(job: Job, model: ModelFolder) -> dict[str, Any]:
     if not negatives.held_out:
         reason = "the negatives were too short to hold any back" if negatives.digests else "no negatives were given"
         return facts | {"false_alarms_verdict": _UNMEASURED.format(reason)}
-    alarms = count_false_alarms(Classifier(open_finished(job, model), model.manifest), negatives.held_out)
+    try:
+        alarms = count_false_alarms(Classifier(open_finished(job, model), model.manifest), negatives.held_out)
+    except UniteError as error:  # the model is done, so the run must still get its report
+        return facts | {"false_alarms_verdict": _UNMEASURED.format(f"watching failed ({error})")}
     verdict = f"{alarms} The model did not learn from that part of the negatives."
     return facts | {"false_alarms": asdict(alarms), "false_alarms_verdict": verdict}

@@ -72,10 +72,13 @@ def unfamiliar(embeddings: Tensor, prompts: Tensor, is_window: Tensor, trust: fl
 
 
 def class_thresholds(probabilities: Tensor, classes: list[str]) -> dict[str, float]:
-    """A class that the model always names with confidence may ask for more of it than a hard one."""
+    """A class that the model always names with confidence may ask for more of it than a hard one.
+
+    One that it never names on the target asks for the most, since nothing there vouches for it.
+    """
     lowest, highest = (confidence_between(len(classes), share) for share in _THRESHOLD_RANGE)
     confidence, predicted = probabilities.max(dim=1)
-    return {
+    return dict.fromkeys(classes, round(highest, 3)) | {
         classes[label]: round(
             (_UNSEEN_DISCOUNT * confidence[predicted == label].quantile(0.1)).clamp(lowest, highest).item(), 3
         )
