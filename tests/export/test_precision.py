@@ -35,8 +35,11 @@ def test_each_precision_runs_and_reports_its_agreement(quantised, domains, preci
 def test_norms_and_softmax_stay_in_fp32(finished_run):
     graph = onnx.shape_inference.infer_shapes(onnx.load(finished_run / "model/model.fp16.onnx"), strict_mode=True).graph
     types = {value.name: value.type.tensor_type.elem_type for value in graph.value_info}
+    last_norm = max(place for place, node in enumerate(graph.node) if node.op_type == "LayerNormalization")
+    assert {types[n.output[0]] for n in graph.node[last_norm:] if n.op_type == "Sigmoid"} == {TensorProto.FLOAT}
+    nodes = [node for place, node in enumerate(graph.node) if place < last_norm or node.op_type != "Sigmoid"]
     kinds = {
-        name: {types[n.output[0]] for n in graph.node if n.op_type == name}
+        name: {types[n.output[0]] for n in nodes if n.op_type == name}
         for name in ("LayerNormalization", "Softmax", "Sigmoid")
     }
     assert kinds == {
@@ -101,13 +104,16 @@ def test_the_triton_repository_fits_tritons_schema_and_the_graph(model_copy, uni
 @pytest.mark.parametrize("precision", ["fp32", "fp16", "int8", "fp8"])
 def test_each_precision_loads_with_the_options_that_triton_is_given(quantised, tmp_path, precision):
     home = Run(quantised).export("triton", tmp_path, precision=precision) / "unite"
-    optimisation = text_format.Parse((home / "config.pbtxt").read_text(), ModelConfig()).optimization
+    config = text_format.Parse((home / "config.pbtxt").read_text(), ModelConfig())
+    optimisation = config.optimization
     options, levels = onnxruntime.SessionOptions(), onnxruntime.GraphOptimizationLevel
     options.graph_optimization_level = {-1: levels.ORT_ENABLE_BASIC, 0: levels.ORT_ENABLE_ALL}[optimisation.graph.level]
     session = onnxruntime.InferenceSession(home / "1/model.onnx", options, ["CPUExecutionProvider"])
     manifest = ModelFolder.open(quantised).manifest
-    (answers,) = session.run(["probabilities"], {"views": probe_views(manifest)[:, None]})
-    assert reproduces(answers, manifest.references[precision], precision)
+    declared = {output.name: output.dims[-1] for output in config.output}
+    assert declared == {output.name: output.shape[-1] for output in session.get_outputs()}
+    answers, measured = session.run(["probabilities", "view_measures"], {"views": probe_views(manifest)[:, None]})
+    assert reproduces(np.hstack([answers, measured[:, 0]]), manifest.references[precision], precision)
     assert optimisation.graph.level == (-1 if precision == "fp8" else 0)  # up to 1.30, the default rejects FP8
     on_cuda = [dict(each.parameters) for each in optimisation.execution_accelerators.gpu_execution_accelerator]
     assert on_cuda == ([{"use_tf32": "0"}] if precision == "fp32" else [])

@@ -76,6 +76,8 @@ def test_one_clip_gives_one_answer_through_every_interface(url, finished_run, cl
     tensor = triton.InferInput("views", views.shape, "UINT8").set_data_from_numpy(views, binary)
     result = client.infer("unite", [tensor], outputs=[triton.InferRequestedOutput("probabilities", binary)])
     np.testing.assert_allclose(result.as_numpy("probabilities"), [list(expected.values())], atol=1e-6)
+    measured = client.infer("unite", [tensor]).as_numpy("view_measures")[0].mean(axis=0)
+    assert measured.tolist() == pytest.approx(np.hstack(list(predictor.predict(clip).measures.values())), abs=1e-5)
 
 
 def test_the_example_clients(url, finished_run, clip):

@@ -132,12 +132,13 @@ def test_adapting_with_negatives(domains, finished_run, tiny_clip, tmp_path):
     options = {"quick": True, "settings": tiny.settings(tiny_clip), "device": "cpu"}
     run = Adapter(*places, negatives=tmp_path / "negatives", **options).fit()
     predictor = Predictor(run, "onnx")
-    assert predictor.false_alarms(tmp_path / "unseen").alarms == 0
+    assert predictor.false_alarms(tmp_path / "unseen").alarms <= 2  # all six, without the negatives
     assert predictor.false_alarms(domains / "test").alarms >= 11
 
     alarms = run.report["false_alarms"]
-    assert (run.report["negative_windows"] + alarms["videos"], alarms["alarms"]) == (20, 0)
-    assert "No false alarm in" in (run.path / "report.html").read_text()
+    assert (run.report["negative_windows"], alarms["videos"]) == (16, 4)
+    assert alarms["per_hour"] == pytest.approx(alarms["alarms"] * 3600 / (4 * 12 / 25))
+    assert "did not learn from that part" in (run.path / "report.html").read_text()
     assert json.loads((finished_run / "report.json").read_text())["false_alarms"] is None
     assert "False alarms were not measured" in (finished_run / "report.html").read_text()
 
