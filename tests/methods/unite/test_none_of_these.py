@@ -40,7 +40,7 @@ def actions(camera, **options):
 
 def lookalikes(camera):
     """They look like either action, with something on top that no sentence names."""
-    return clips(AXES[LABELS] + 0.6 * GLOVES, camera)
+    return clips(AXES[LABELS] + GLOVES, camera)
 
 
 def fitted(target, negatives=None, are_windows=False):
@@ -76,7 +76,7 @@ def test_recordings_of_mostly_passers_by_do_not_set_the_level():
 
 
 def test_negatives_from_the_targets_camera_stop_their_like():
-    negatives = torch.cat([lookalikes(TARGET)[:12], clips(F.normalize(torch.randn(100, WIDTH)), TARGET)])
+    negatives = torch.cat([lookalikes(TARGET)[:20], clips(F.normalize(torch.randn(180, WIDTH)), TARGET)])
     assert fitted(actions(TARGET))(lookalikes(TARGET)) > 0.9
     passed = fitted(actions(TARGET), negatives)
     assert passed(lookalikes(TARGET)) < 0.1

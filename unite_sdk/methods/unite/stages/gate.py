@@ -17,11 +17,11 @@ from unite_sdk.models.student import Student
 _WORDING_WEIGHT = 58.0
 _SURE = 0.7
 _LOST = 0.04  # the share of the target's sure actions that fall below the level
-_ODDS_AT_LEVEL = 1.0  # enough for a sure class to pass its threshold
+_ODDS_AT_LEVEL = 2.0  # enough to pass a threshold, though one of the crops may show nobody
 _EVERYDAY_LEVEL, _HIGHEST_LEVEL = 0.45, 0.55  # as shares of the source's median score
 _LOW_SHARE = 0.5, 0.7  # of windows below the everyday level: what real actions can give, and what they hardly can
 _MOST, _NEARLY_ALL = 0.85, 0.99
-_UNSEEN_MARGIN = 1.5  # new negatives score higher than those that were fitted
+_UNSEEN_MARGIN = 2.5  # for those odds, and because new negatives score higher than the fitted ones
 
 
 @dataclass(frozen=True)
