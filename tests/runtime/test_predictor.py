@@ -75,7 +75,7 @@ def test_a_damaged_or_newer_model_is_refused(finished_run, tmp_path, name, chang
 
 
 @pytest.mark.parametrize("backend", ["onnx", "torch"])
-@pytest.mark.parametrize("stored", ["format-1", "format-2", "format-3"])
+@pytest.mark.parametrize("stored", ["format-1", "format-2", "format-3", "format-3-trend"])
 def test_a_stored_model_gives_the_answer_it_gave_then(stored, backend):
     """Never regenerate these fixtures: they stand for the models that users hold."""
     expected = json.loads((STORED / stored / "expected.json").read_text())
@@ -105,7 +105,7 @@ def test_top_5():
     assert (result.top1, result.top5, result.mean_class) == pytest.approx((50, 75, 100 / 3))
 
 
-@pytest.mark.parametrize("stored", ["format-1", "format-2", "format-3"])
+@pytest.mark.parametrize("stored", ["format-1", "format-2", "format-3", "format-3-trend"])
 def test_a_stored_run_opens(stored):
     run = Run(STORED / stored)
     assert run.report["accuracy"]["adapted"] == 100

@@ -67,7 +67,7 @@ for verb in (
     app.command(cls=Verb)(verb)
 app.add_typer(handcentric.app, name="handcentric")
 
-_TRAINING_PACKAGES = {"torch", "yaml", "filelock", "onnx"}
+_TRAINING_PACKAGES = {"torch", "onnx"}
 
 
 def _print_version(asked: bool) -> None:
