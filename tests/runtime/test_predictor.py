@@ -10,10 +10,12 @@ import pytest
 
 from unite_sdk import Predictor, Run, UniteError
 from unite_sdk.errors import VideoError
+from unite_sdk.export.candidates import open_candidate
 from unite_sdk.methods.unite.presets import resolve_config
 from unite_sdk.runs.overrides import read_settings
 from unite_sdk.runtime.backends.onnx import has_cuda
 from unite_sdk.runtime.devices import choose_device
+from unite_sdk.runtime.manifest import ModelFolder
 from unite_sdk.runtime.metrics import summarise
 
 STORED = Path(__file__).parents[1] / "fixtures"
@@ -87,6 +89,14 @@ def test_a_stored_slim_model_gives_the_answer_it_gave_then():
     expected = json.loads((STORED / "format-3/slim/expected.json").read_text())
     predictor = Predictor(STORED / "format-3/slim", "onnx", "cpu")
     assert (predictor.precision, predictor.predict(BLOCKS).probabilities) == ("int8", pytest.approx(expected, abs=0.02))
+
+
+def test_a_stored_runs_other_candidate_opens(tmp_path):
+    run = shutil.copytree(STORED / "format-3-trend", tmp_path / "run")
+    quick = open_candidate(ModelFolder.open(run), "quick")
+    answers = [Predictor(model, "torch", "cpu").predict(BLOCKS).probabilities for model in (quick.path, run)]
+    assert answers[0] != answers[1]
+    assert answers[0] == pytest.approx(answers[1], abs=0.2)
 
 
 def test_device_choice():
