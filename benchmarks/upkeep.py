@@ -23,8 +23,6 @@ from safetensors.numpy import load_file
 from accuracy import TASKS, clips_of
 from cases import recorded
 from unite_sdk import Adapter, Labeller, Predictor, Run
-from unite_sdk.datasets.labels import write_labels
-from unite_sdk.video.identity import Video
 
 Labels = dict[Path, str]
 Figures = dict[str, float]
@@ -40,12 +38,13 @@ def truth_of(task: Path) -> Labels:
 
 
 def listed(path: Path, labels: Mapping[Path, str]) -> Path:
-    write_labels(path, {Video(clip): label for clip, label in labels.items()})
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("path\tlabel\n" + "".join(f"{clip}\t{label}\n" for clip, label in labels.items()))
     return path
 
 
 def adapt(out: Path, target: Iterable[Path], **arguments: Any) -> Run:
-    clips = listed(out.with_suffix(".csv"), dict.fromkeys(target, ""))
+    clips = listed(out.with_suffix(".tsv"), dict.fromkeys(target, "unknown"))
     with patch("unite_sdk.methods.unite.adapter.export_model", return_value=None):
         return Adapter(target=clips, out=out, preset="cpu", quick=True, **arguments).fit()
 
@@ -71,7 +70,7 @@ def labels(task: Path, folder: Path, draws: int = 3) -> Figures:
     start = plain_run(task, folder)
 
     def trained_on(name: str, picks: list[Path]) -> dict[Path, bool]:
-        given = listed(folder / f"{name}-labels.csv", {clip: truth[clip] for clip in picks})
+        given = listed(folder / f"{name}-labels.tsv", {clip: truth[clip] for clip in picks})
         run = adapt(folder / name, truth, start_from=start, labels=given)
         shutil.rmtree(run.model)  # for the disk's sake
         return hits(run, truth)
@@ -126,8 +125,8 @@ def new_class(task: Path, folder: Path, most: int | None = None) -> Figures:
         members = [clip for clip in truth if clip not in old]
         members = [members[index] for index in np.random.default_rng(0).permutation(len(members))]
         count = min(NEW_CLASS_CLIPS, len(members) - FEWEST_SCORED)  # a small task has fewer than ten to give
-        start = adapt(folder / f"without-{name}", old, source=listed(folder / "source.csv", source))
-        given = listed(folder / "labels.csv", dict.fromkeys(members[:count], name))
+        start = adapt(folder / f"without-{name}", old, source=listed(folder / "source.tsv", source))
+        given = listed(folder / "labels.tsv", dict.fromkeys(members[:count], name))
         run = adapt(folder / f"with-{name}", truth, start_from=start, labels=given)
         after = hits(run, truth)
         figures.append([count, top1(after, members[count:]), top1(hits(start, old), old), top1(after, old)])
@@ -141,7 +140,7 @@ def seconds(task: Path, folder: Path) -> Figures:
     """The whole command, with its export."""
     truth = truth_of(task)
     start = plain_run(task, folder)
-    given = listed(folder / "labels.csv", {clip.path: truth[clip.path] for clip in Labeller(start, n=LABELS).pick()})
+    given = listed(folder / "labels.tsv", {clip.path: truth[clip.path] for clip in Labeller(start, n=LABELS).pick()})
     command = ["adapt", "--from", start.path, "--labels", given, "--quick", "--out", folder / "run"]
     began = time.monotonic()
     used = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])

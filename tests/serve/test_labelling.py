@@ -10,7 +10,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 import footage
-from unite_sdk.datasets.labels import read_labels, sharing_footage, write_labels
+from unite_sdk.datasets.labels import find_scored, read_labels, sharing_footage, write_labels
 from unite_sdk.methods.unite import adapter
 from unite_sdk.serve.answers import Answers
 from unite_sdk.serve.labelling import create_app
@@ -80,6 +80,12 @@ def test_footage_is_shared_only_where_times_and_boxes_meet(clips):
     path = clips[0].path
     others = [Video(path, 0, 0.2), Video(path, 0.3, 0.4, Box(0.5, 0, 1, 1)), Video(path, 0.5, 0.7)]
     assert sharing_footage(others, clips[2:]) == others[2:]
+
+
+def test_none_of_these_is_scored_as_what_the_model_has_for_it(clips, tmp_path):
+    write_labels(tmp_path / "a.csv", {clips[0]: "left", clips[1]: "None of these"})
+    models = [(["left"], None), (["left", "idle"], "idle"), (["left", "none_of_these"], None)]
+    assert [find_scored(tmp_path / "a.csv", *model)[1][1:] for model in models] == [[], ["idle"], ["None of these"]]
 
 
 def test_someone_elses_box_column_is_left_alone(clips, tmp_path):

@@ -16,10 +16,12 @@ from unite_sdk.video.identity import Video
 NONE_OF_THESE = "none of these"
 CHOSEN_LIST = "labels.csv"
 RANDOM_LIST = "random.csv"
+_NONE_KEY = class_key(NONE_OF_THESE)
 
 
-def is_none(label: str) -> bool:
-    return class_key(label) == class_key(NONE_OF_THESE)
+def is_none(label: str, classes: Iterable[str]) -> bool:
+    """Unless the model has a class of that very name."""
+    return class_key(label) == _NONE_KEY and _NONE_KEY not in map(class_key, classes)
 
 
 def canonical(video: Video) -> Video:
@@ -31,10 +33,10 @@ def read_labels(place: StrPath) -> dict[Video, str]:
     return {replace(video, start=video.start or None): name for video, name in zip(*find_labelled(place), strict=True)}
 
 
-def find_scored(place: StrPath, background: str | None) -> Labelled:
+def find_scored(place: StrPath, classes: Sequence[str], background: str | None) -> Labelled:
     """Clips that show none of the classes count as the `background`. If there is none, no answer could be right."""
     videos, names = find_labelled(place)
-    kept = [(video, background if is_none(name) else name) for video, name in zip(videos, names, strict=True)]
+    kept = [(video, background if is_none(name, classes) else name) for video, name in zip(videos, names, strict=True)]
     scored = [(video, name) for video, name in kept if name]
     if not scored:
         raise UniteError(f'Every clip in {place} is "{NONE_OF_THESE}". Give those to `unite evaluate --negatives`.')

@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import mean
 
 from unite_sdk.common.progress import say, track
 from unite_sdk.datasets.classes import class_indices, class_key
@@ -88,7 +87,7 @@ def compare(
 
     def contender(index: int, side: str) -> Contender:
         def accuracy(some: list[Change]) -> float:
-            return mean(100.0 * (getattr(row, side) == row.label) for row in some)
+            return 100 * sum(getattr(row, side) == row.label for row in some) / len(some)
 
         recall = {name: accuracy(members) for name, members in by_class.items()}
         return Contender(accuracy(rows), recall, _megabytes(*pair[index]), len(videos) / timed[index][1])

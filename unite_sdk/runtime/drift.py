@@ -6,7 +6,6 @@ import threading
 from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from statistics import median
 
 import numpy as np
 
@@ -85,7 +84,7 @@ class LiveDrift:
 
 
 def _judge(camera: str, values: Sequence[float], limit: float | None, enough: int) -> Drift | None:
-    if limit is None or len(values) < enough or median(values) <= limit:
+    if limit is None or len(values) < enough or np.median(values) <= limit:
         return None
     return Drift(camera, len(values), 100 * sum(value > limit for value in values) / len(values))
 

@@ -105,7 +105,7 @@ class Predictor:
     def evaluate(self, labelled: StrPath, fast: bool | None = None) -> Evaluation | ActionEvaluation:
         """Score a folder of class folders, or a list file."""
         if not self.manifest.heads:
-            videos, names = find_scored(labelled, self.manifest.background)
+            videos, names = find_scored(labelled, self.classes, self.manifest.background)
             labels = class_indices(names, self.classes, self.manifest.class_aliases)
             return self.classifier.evaluate(videos, labels, self._is_fast(fast))
         actions = find_actions(labelled, labelled=True, frames=self._frames)
@@ -117,7 +117,7 @@ class Predictor:
         """Score this model and another on the same clips."""
         if self.manifest.heads or against.manifest.heads:
             raise UsageError("Models with verbs and nouns cannot be compared. Run `unite evaluate` on each.")
-        videos, names = find_scored(labelled, self.manifest.background)
+        videos, names = find_scored(labelled, self.classes, self.manifest.background)
         pair = [(each._folder, each.classifier) for each in (self, against)]
         return compare(pair, videos, names, self._is_fast(fast))
 

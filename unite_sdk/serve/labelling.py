@@ -74,7 +74,7 @@ def create_app(answers: Answers, classes: Sequence[str], api_key: str | None) ->
 
 
 def _spelling(label: str, classes: Sequence[str]) -> str:
-    if is_none(label):
+    if is_none(label, classes):
         return NONE_OF_THESE
     if known := next((name for name in classes if class_key(name) == class_key(label.strip())), None):
         return known

@@ -30,9 +30,8 @@ class Dataset:
 
     def __init__(self, listing: Listing, cache: FrameCache, config: Config | None = None) -> None:
         self.listing, self.cache, self.classes = listing, cache, listing.classes
-        readable, self.unreadable = cache.add_all(
-            list(dict.fromkeys([*listing.source, *listing.target, *listing.given]))
-        )
+        named = dict.fromkeys([*listing.source, *listing.target, *listing.given])
+        readable, self.unreadable = cache.add_all(list(named))
         self.source = [readable[video] for video in listing.source if video in readable]
         self.labels = np.array(listing.labels, dtype=np.int64)[[video in readable for video in listing.source]]
         self.target = [readable[video] for video in listing.target if video in readable]

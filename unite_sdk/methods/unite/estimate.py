@@ -63,7 +63,9 @@ def estimate_seconds(
     stages["selftrain"] += (config.selftrain.rounds + 1) * targets * video
     scoring = (targets + min(sources, config.head_videos)) * video
     calibrating = min(EARLY_EXIT_VIDEOS[device.type], targets) * config.views.clips * config.views.crops
-    checking = (3 * CHECK_VIDEOS["fp32"] * CHECK_VIEWS + calibrating) * full
+    checking = CHECK_VIDEOS["fp32"] * CHECK_VIEWS * full
+    if config.stages:  # a quick run exports one precision, and calibrates nothing
+        checking = 3 * checking + calibrating * full
     flops = sum(stages[stage] for stage in config.stages) + scoring + checking
     return _FIXED_SECONDS + flops / (_EFFICIENCY[device.type] * matrix_rate(device))
 

@@ -107,7 +107,9 @@ class Listing:
         if class_names and not self.source:
             numbers = [label for label in listed.values() if label.isdecimal()]
             aliases = aliases | read_class_names(Path(class_names).expanduser(), numbers)
-        names = {video: aliases.get(label, label) for video, label in listed.items() if not is_none(label)}
+        names = {
+            video: aliases.get(label, label) for video, label in listed.items() if not is_none(label, self.classes)
+        }
         counts = Counter(map(class_key, names.values()))
         added = _others(distinct_classes(names.values()), self.classes)
         for name in added:

@@ -101,11 +101,13 @@ class Labeller:
             return f"{held} Next:\nunite adapt --from {model} --labels {listed}{target} --quick --out NEW_RUN"
         survey = self._survey
         manifest = self._start.manifest
-        hits = [
-            class_key(manifest.classes[predicted]) == class_key(label)
-            for clip, predicted in zip(survey.clips, survey.probabilities.argmax(axis=1), strict=True)
-            if (label := manifest.background if is_none(labels.get(clip, "")) else labels.get(clip))
-        ]
+        hits = []
+        for clip, predicted in zip(survey.clips, survey.probabilities.argmax(axis=1), strict=True):
+            label = labels.get(clip)
+            if label and is_none(label, manifest.classes):
+                label = manifest.background
+            if label:
+                hits.append(class_key(manifest.classes[predicted]) == class_key(label))
         figure = f" {verdict({'adapted': 100 * sum(hits) / len(hits)}, len(hits))}" if hits else ""
         return f"{held}{figure} To compare a later model:\nunite evaluate NEW_RUN {listed} --against {model}"
 

@@ -30,7 +30,7 @@ class LabelledCheck:
     def __init__(self, place: StrPath, listing: Listing, config: Config) -> None:
         """Fails now, before any long work, if the set does not fit the source's classes or cannot be read."""
         background = next((listing.classes[index] for index in listing.backgrounds(config.footage)), None)
-        self._videos, names = find_scored(place, background)
+        self._videos, names = find_scored(place, listing.classes, background)
         if shared := sharing_footage(self._videos, listing.given):
             raise UsageError(
                 f"{len(shared)} clips, such as {shared[0]}, are in both `--labels` and `--eval` ({place}), so their "
