@@ -7,10 +7,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from unite_sdk.methods.unite.stages.head import CLASS_SIGNAL, GAIN
+from unite_sdk.methods.unite.stages.head import GAIN
 from unite_sdk.models.student import Student
 from unite_sdk.video.sampling import even_positions
 
+_LABELLED_SCORE = 0.5  # they are the hard clips: asking for certainty would drag their neighbours along
 _OLD_WEIGHT = 0.3
 _UNLABELLED_WEIGHT = 0.1
 _UNLABELLED_TOTAL_WEIGHT = 14  # many of them may be of the new class, and must not outvote its labels
@@ -45,9 +46,11 @@ def learn_labels(
 
     is_old = labels < known
     scores = (logits[is_old, :known] - logits[is_old, :known].mean(dim=1, keepdim=True)) / GAIN
-    wanted = CLASS_SIGNAL * (F.one_hot(labels[is_old], known) - 1 / known)
+    wanted = _LABELLED_SCORE * (F.one_hot(labels[is_old], known) - 1 / known)
     taught = rows[: len(labels)][is_old]
-    changes[:known] = (wanted - scores).T @ _inverse(taught, torch.full((len(taught),), weight)) @ taught
+    changes[:known] = (
+        (wanted - scores).T @ _inverse(taught, torch.full((len(taught),), weight / _LABELLED_SCORE)) @ taught
+    )
 
     if known < len(changes):
         slight = min(_UNLABELLED_WEIGHT, _UNLABELLED_TOTAL_WEIGHT / max(len(unlabelled), 1))

@@ -18,7 +18,7 @@ GAIN = 12.0
 _PENALTY = 0.2
 _PROMPT_WEIGHT = 0.45
 _CAMERA_UNEVENNESS = 0.17, 0.25  # how uneven a camera alone can make predictions look: plausibly, and hardly
-CLASS_SIGNAL = 0.7  # classes differ less on a camera that the head was not fitted on
+_CLASS_SIGNAL = 0.7  # classes differ less on a camera that the head was not fitted on
 _FEW_VIDEOS = 2
 _FOLDS = 4
 _CLEAR_GAIN = 0.6
@@ -94,7 +94,7 @@ def target_centre(
     even = 1 / len(means)
 
     def centre_given(shares: Tensor) -> Tensor:
-        return mean - CLASS_SIGNAL * (shares - even) @ means
+        return mean - _CLASS_SIGNAL * (shares - even) @ means
 
     if shares is None:
         uncentred = predicted_shares(source_centre)
