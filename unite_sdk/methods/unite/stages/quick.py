@@ -84,7 +84,9 @@ class QuickFit:
         student = networks.student
         if student.trend:
             source, labels = self.source
-            own = self.target[: self._data.own_videos]
+            # The centre is where the known classes lie.
+            of_new_classes = {index for index, label in self._data.given.items() if label >= self._known}
+            own = self.target[[index for index in range(self._data.own_videos) if index not in of_new_classes]]
             shares = None if shares is None else F.normalize(shares[: self._known], p=1, dim=0)
             if self._data.source:
                 prompts = None if networks.students_prompts is None else networks.students_prompts[: self._known]
