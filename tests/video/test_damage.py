@@ -80,7 +80,7 @@ def test_the_last_good_frame_stands_in_and_the_warning_gives_the_place(tmp_path)
 @pytest.mark.parametrize("lost", [93, 94, 95])
 def test_threads_lose_no_more_frames(tmp_path, monkeypatch, lost):
     monkeypatch.setattr("unite_sdk.video.decode._THREADED_PIXELS", 0)
-    monkeypatch.setattr("unite_sdk.video.decode.Resizer", lambda side, aspect, threads: Resizer(side, aspect))
+    monkeypatch.setattr("unite_sdk.video.decode.Resizer", lambda side, aspect, *_: Resizer(side, aspect))
     video = Video(wipe(write(tmp_path / "a.mp4", bf="2"), [lost]))
     threaded = decode(video, np.arange, 32, threads=4)
     assert "damaged" in threaded.warning
