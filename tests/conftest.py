@@ -12,6 +12,7 @@ from hypothesis import settings as hypothesis_settings
 
 import footage
 import tiny
+from browser import browser, page  # noqa: F401 (fixtures)
 from unite_sdk import Run, cli
 from unite_sdk.data.cache import FrameCache
 from unite_sdk.methods.unite.dataset import Dataset, Listing
@@ -84,14 +85,6 @@ def recording(tmp_path_factory):
     """A file, and its events."""
     path = tmp_path_factory.mktemp("recording") / "night.mp4"
     return path, footage.write_recording(path, ["left", "right", "right", "left"])
-
-
-@pytest.fixture(scope="session")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("no Chromium")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture
