@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import resource
 import shutil
 import subprocess
@@ -52,6 +53,7 @@ def test_the_run_is_logged_and_reported(finished_run):
     messages = (finished_run.parent / "stderr").read_text()
     assert "Preset cpu on" in messages
     assert "Expect about" in messages
+    assert re.findall(r"^Step (\d) of 8: ", messages, re.MULTILINE) == list("12345678")
     assert "\x1b" not in messages
     assert "Warning" not in messages
 

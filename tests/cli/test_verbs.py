@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -90,7 +91,17 @@ def test_inspect(domains, tiny_clip, unite, tmp_path):
     assert found["unreadable"] == {str(target / "empty.mp4"): "the file is empty"}
     assert found["duplicates"] == [[str(domains / "source/left/0.mp4"), str(target / "copy.mp4")]]
     assert found["cache_bytes"] > 25 * 12 * 224 * 298 * 3
-    assert "takes about" in unite(*arguments)[1]
+    output = unite(*arguments)[1]
+    assert "takes about" in output
+    assert re.search(r"brightness .* no: exposure is evened out", output)
+
+
+def test_inspect_tells_a_file_that_is_named_twice_from_a_copy(domains, tiny_clip, unite):
+    places = "--source", domains / "source", "--target", domains / "source/../source/left"
+    output = unite("inspect", *places, "--set", f"teacher={tiny_clip}")[1]
+    assert "Identical" not in output
+    assert f"Named in both the source and the target: {domains / 'source/left/0.mp4'} and 5 more" in output
+    assert "No difference here matters" in output
 
 
 def test_demo_draws_adapts_and_scores_held_out_videos(tiny_clip, unite, tmp_path, monkeypatch):

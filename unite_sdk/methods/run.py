@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from unite_sdk.common.files import StrPath
-from unite_sdk.common.progress import say
+from unite_sdk.common.progress import Steps, say
 from unite_sdk.datasets.actions import find_actions
 from unite_sdk.datasets.boxes import read_video_boxes
 from unite_sdk.errors import UniteError, UsageError, explained_failures
@@ -91,7 +91,7 @@ class Run:
         if not videos and inputs.get("target") and Path(inputs["target"]).exists():
             videos, boxes = inputs["target"], boxes or inputs.get("boxes")
         found = find_actions(videos, labelled=False, frames=inputs.get("frames")).videos if videos else []
-        with explained_failures():
+        with explained_failures(), Steps("Exporting"):
             hands = read_video_boxes(Path(boxes)) if boxes else None
             checked_on = formats.CheckVideos(found, hands, lambda: _source_videos(inputs))
             if slim:

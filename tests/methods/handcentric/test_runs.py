@@ -95,9 +95,11 @@ def test_verbs_nouns_and_given_boxes_one_step_at_a_time(unite, tmp_path, monkeyp
         "run",
     ]
     assert "extractors has not been run" in unite(*command, "--steps", "align")[2]
-    assert unite(*command, "--steps", "extractors")[0] == 0
+    status, _, messages = unite(*command, "--steps", "extractors")
+    assert (status, "Step 2 of 2: training" in messages) == (0, True)
     status, _, messages = unite(*command, "--eval", "test.csv")
     assert (status, "tsm-rgb" in messages) == (0, False)
+    assert [line[:11] for line in messages.splitlines() if " of 5: " in line] == [f"Step {n} of 5" for n in range(1, 6)]
 
     with pytest.raises(UniteError, match="--boxes"):
         Predictor("run")

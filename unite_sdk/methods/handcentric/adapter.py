@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from unite_sdk.common.files import StrPath
-from unite_sdk.common.progress import say
+from unite_sdk.common.progress import Steps, say
 from unite_sdk.datasets.actions import find_actions
 from unite_sdk.datasets.boxes import read_picture_boxes, read_video_boxes
 from unite_sdk.errors import UniteError, UsageError, explained_failures
@@ -37,6 +37,14 @@ from unite_sdk.video.snippets import Snippets
 from unite_sdk.video.views import Sampling
 
 STEPS = ("extractors", "detector", "features", "align", "export")
+_TITLES = {
+    "read": "reading the inputs",
+    "extractors": "training on the source's labels (extractors)",
+    "detector": "training the hand detector (detector)",
+    "features": "describing each clip (features)",
+    "align": "aligning the source and the target (align)",
+    "export": "writing the results (export)",
+}
 
 
 class HandCentricAdapter:
@@ -76,14 +84,33 @@ class HandCentricAdapter:
         chosen = STEPS if steps is None else steps.replace(" ", "").split(",") if isinstance(steps, str) else steps
         if unknown := set(chosen) - set(STEPS):
             raise UsageError(f"Unknown step {unknown.pop()!r}. Use {', '.join(STEPS)}.")
-        with explained_failures(), training_precision(self.config.precision), torch.random.fork_rng(devices=[]):
+        plan = self._plan(chosen)
+        with (
+            explained_failures(),
+            training_precision(self.config.precision),
+            torch.random.fork_rng(devices=[]),
+            Steps("Starting", {name: _TITLES[name] for name in plan}) as progress,
+        ):
             self._find()
             with claim.claimed(self.out, self.config):
+                progress.begin("read")
                 self._read()
                 if Run(self.out).is_finished:
                     Run(self.out).say_finished()
-                self._run(chosen)
+                self._run(plan, progress)
         return Run(self.out)
+
+    def _plan(self, chosen: Sequence[str]) -> list[str]:
+        """Those of the `chosen` steps that these inputs have, and the ones that they rest on."""
+        planned = {
+            "read": True,
+            "extractors": "extractors" in chosen and not self.features,
+            "detector": "detector" in chosen and self.hands and self.config.hand_features,
+            "features": {"features", "align", "export"} & set(chosen),
+            "align": {"align", "export"} & set(chosen),
+            "export": "export" in chosen and not Run(self.out).is_finished,
+        }
+        return [name for name, is_planned in planned.items() if is_planned]
 
     def _find(self) -> None:
         """Every mistake that needs no decoding shows here."""
@@ -137,22 +164,27 @@ class HandCentricAdapter:
             self.out, config, places, fingerprint(self._vocabulary, self._labels["source"], identities, files)
         )
 
-    def _run(self, steps: Sequence[str]) -> None:
+    def _run(self, steps: Sequence[str], progress: Steps) -> None:
         job, labels = self._job, self._labels["source"]
-        if "extractors" in steps and self._clips:
+        if "extractors" in steps:
+            progress.begin("extractors")
             job.train_extractors(self._clips["source"], labels)
-        if "detector" in steps and job.blueprint.regions == "detector":
+        if "detector" in steps:
+            progress.begin("detector")
             train_detector(self.config, self._pictures, self._clips["target"].any_frame, job.folder, self.device)
-        if not {"features", "align", "export"} & set(steps):
+        if "features" not in steps:
             return
+        progress.begin("features")
         source, target = self._features("source"), self._features("target")
-        if not {"align", "export"} & set(steps):
+        if "align" not in steps:
             return
+        progress.begin("align")
         ensemble = job.align(source, labels, target, self.config.ta3n.adapt)
         if self.submit:
             scores = job.classify(ensemble, self._features("test"))
             write_submission(self.out / "test.json", self._sets["test"].names, scores, self._vocabulary.heads)
-        if "export" in steps and not Run(self.out).is_finished:
+        if "export" in steps:
+            progress.begin("export")
             error = self._export(ensemble, job.classify(ensemble, target).argmax(axis=1)) if self._clips else None
             compared = (
                 {"source_only": job.align(source, labels, target, False), "adapted": ensemble} if self.eval else {}

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from unite_sdk.common.files import StrPath, write_text
-from unite_sdk.common.progress import duration, say
+from unite_sdk.common.progress import Steps, duration, say
 from unite_sdk.data.cache import FrameCache
 from unite_sdk.errors import UniteError, UsageError, explained_failures
 from unite_sdk.export.candidates import store_candidate
@@ -46,6 +46,16 @@ from unite_sdk.training.launch import launch
 from unite_sdk.training.stage import Stage
 
 STAGES: dict[str, Callable[[Job], Stage]] = {"distill": Distill, "finetune": Finetune, "selftrain": SelfTrain}
+_STEPS = {
+    "read": "reading the videos",
+    "prepare": "loading the network and fitting its head",
+    "distill": "learning how the target looks (distill)",
+    "finetune": "training on the source's labels (finetune)",
+    "selftrain": "training on the target's likely labels (selftrain)",
+    "select": "choosing the model to keep",
+    "export": "exporting and checking the model",
+    "report": "writing the report",
+}
 _WORTH_COMPILING_SECONDS = 600
 
 
@@ -111,23 +121,28 @@ class Adapter:
         if self.gpus > 1 and not distributed.is_launched():
             launch(self.fit, self.gpus)
             return run
-        with explained_failures(), training_precision(config.precision):
+        titles = {name: title for name, title in _STEPS.items() if name in config.stages or name not in STAGES}
+        with explained_failures(), training_precision(config.precision), Steps("Starting", titles) as steps:
             listing = Listing.of(self.places, self.start, self.classes)
             labelled = LabelledCheck(self.places.eval, listing, config) if self.places.eval else None
             self._check_class_names(listing)
             with claim.claimed(self.out, config) if distributed.is_rank_zero() else nullcontext():
                 with distributed.process_group(self.device) as device:
+                    steps.begin("read")
                     data = self._read(listing)
                     if run.is_finished:
                         run.say_finished()
                         return run
+                    steps.begin("prepare")
                     job = self._prepare(data, device)
                     for stage in config.stages:
+                        steps.begin(stage)
                         job.checkpoints.load_or_train(stage, partial(STAGES[stage], job), config.checkpoint_seconds)
+                    steps.begin("select")
                     selection = self._select(job)
                 if not distributed.is_rank_zero():
                     return run
-                self._finish(job, selection, labelled)
+                self._finish(job, selection, labelled, steps)
         say(f"Finished in {duration(time.monotonic() - started)}.")
         return run
 
@@ -177,6 +192,7 @@ class Adapter:
         )
         job = Job.prepare(config, data, device, self.out / CHECKPOINTS)
         if config.compile or (config.compile is None and can_compile(device) and seconds > _WORTH_COMPILING_SECONDS):
+            say("The networks will be compiled, which can hold up the start of a stage for minutes.")
             job.networks.compile()
         return job
 
@@ -195,7 +211,8 @@ class Adapter:
         say(f"Keeping the model from {selection.kept}: {selection.reason}.")
         return selection
 
-    def _finish(self, job: Job, selection: Selection, labelled: LabelledCheck | None) -> None:
+    def _finish(self, job: Job, selection: Selection, labelled: LabelledCheck | None, steps: Steps) -> None:
+        steps.begin("export")
         kept = selection.kept
         weights = job.weights(kept)
         model = save_model(self.out / "model", job.manifest(kept), weights)
@@ -208,6 +225,7 @@ class Adapter:
         predicted = scores.probabilities.argmax(dim=1).tolist()
         target, source = ([cached.video for cached in videos] for videos in (job.data.target, job.data.source))
         error = export_model(model, target, predicted, job.domains.target.device, source, quick=not self.config.stages)
+        steps.begin("report")
         accuracy = labelled.measure(job, kept, model) if labelled else {}
         record = Record.gather(self.out, job, selection, accuracy, error, false_alarm_facts(job, model))
         write_text(self.out / "report.html", record.page(self.out.resolve().name))
