@@ -32,6 +32,7 @@ from unite_sdk.runtime.backends.providers import PROVIDERS
 from unite_sdk.runtime.batching import Batcher
 from unite_sdk.runtime.manifest import ModelFolder
 from unite_sdk.runtime.probes import probe_views
+from unite_sdk.video.encode import write_video
 
 _LIBRARY_CALLS = (
     (torch.onnx, "export"),
@@ -119,9 +120,21 @@ def writing(size: int, folder: Path, durable: bool = False) -> float:
         return seconds(lambda: (file.write(content), durable and os.fsync(file.fileno())))
 
 
-def verified_copy(path: Path) -> float:
+def verifying(path: Path) -> float:
     with path.open("rb") as file:
-        return seconds(lambda: hashlib.file_digest(file, "sha256")) + writing(path.stat().st_size, path.parent, True)
+        return seconds(lambda: hashlib.file_digest(file, "sha256"))
+
+
+def verified_copy(path: Path) -> float:
+    return verifying(path) + writing(path.stat().st_size, path.parent, True)
+
+
+def encoding(frames: int, width: int, height: int) -> float:
+    """x264 at its fastest, on one core."""
+    picture = np.random.default_rng(0).integers(256, size=(height // 8, width // 8, 3), dtype=np.uint8)
+    pictures = [np.roll(picture, at, axis=1).repeat(8, axis=0).repeat(8, axis=1) for at in range(frames)]
+    with tempfile.TemporaryDirectory() as folder:
+        return seconds(lambda: write_video(Path(folder) / "clip.mp4", pictures, preset="ultrafast"))
 
 
 def listing_packets(video: Path) -> float:

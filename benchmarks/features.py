@@ -6,11 +6,8 @@ On the CPU, with random weights. The inputs are sizes and formats that no other 
 import argparse
 import os
 import shutil
-import subprocess
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -19,14 +16,25 @@ import httpx
 
 import costs
 import kitchen
-from recordings import write_looped
+import site_features
+from costed import (
+    CLIP_SECONDS,
+    METER,
+    RUNTIME_FLAGS,
+    SIDE,
+    TRAINING_IMPORTS,
+    Inputs,
+    empty_cache,
+    knowing_the_view_cost,
+    loading,
+    opened,
+    timed,
+    unite,
+)
 from server import serving
-from synthetic import CLASSES, linked, write_panning, write_random_clip
-from timing import now, show
+from synthetic import CLASSES
 from unite_sdk import Adapter, HandCentricAdapter, Predictor, Run, inspect
-from unite_sdk.data.cache import FrameCache
 from unite_sdk.datasets.discovery import find_videos
-from unite_sdk.export.graphs import GraphExporter
 from unite_sdk.methods.handcentric import adapter as hand_adapter
 from unite_sdk.methods.handcentric.job import HandJob
 from unite_sdk.methods.unite import adapter
@@ -34,54 +42,7 @@ from unite_sdk.methods.unite.report.record import Record
 from unite_sdk.runtime.manifest import ModelFolder
 from unite_sdk.training import checkpoints
 
-_CLIP_SECONDS, _CACHED, _CACHED_SIDE, _VIEW_FRAMES, _VIEW_SIDE = 4, 32, 224, 16, 160
-_TRAINING_IMPORTS = "import av, open_clip, torch"
 _SMALLEST_COMMAND = "import rich.console, typer; typer.run(lambda flag=False: None)"
-METER = costs.Meter()
-
-
-@dataclass(frozen=True)
-class Inputs:
-    name: str
-    size: tuple[int, int]
-    suffix: str
-    per_domain: int
-    predicted: int
-    recording_seconds: int
-    out: Path
-
-    @property
-    def clip(self) -> Path:
-        return self.looped("clip", _CLIP_SECONDS)
-
-    @property
-    def run(self) -> Path:
-        return self.out / self.name / "run"
-
-    def looped(self, name: str, length: float) -> Path:
-        original = write_panning(self.out / self.name / "original.mp4", *self.size, 30 * _CLIP_SECONDS)
-        path = original.with_name(name + self.suffix)
-        return path if path.exists() else write_looped(path, original, length)
-
-    def folder(self, name: str, count: int) -> Path:
-        return linked(self.clip, self.out / self.name / name, count, in_classes=name != "target")
-
-    def domains(self) -> tuple[Path, Path]:
-        return self.folder("source", self.per_domain), self.folder("target", self.per_domain)
-
-    def settings(self) -> dict[str, Any]:
-        steps = {f"{stage}.steps": self.per_domain // 5 for stage in adapter.STAGES}
-        return steps | {"teacher": write_random_clip(self.out / "clip", 32), "describe_classes": False}
-
-
-@contextmanager
-def timed(feature: str, interface: str, inputs: str, known_cost: float = 0) -> Iterator[list[float]]:
-    """Afterwards the list holds the cost, for the same work through another interface."""
-    started, before, cost = now(), METER.cost, []
-    yield cost
-    taken = now() - started
-    cost.append(known_cost + METER.cost - before)
-    show(feature=feature, interface=interface, input=inputs, seconds=taken, should=cost[0], ratio=taken / cost[0])
 
 
 @contextmanager
@@ -97,38 +58,11 @@ def timing_calls(owner: object, name: str, feature: str, inputs: str, known_cost
         yield
 
 
-@contextmanager
-def knowing_the_view_cost() -> Iterator[None]:
-    """A run's graph is traced from weights that exist only once its export begins."""
-    begin = GraphExporter.__init__
-
-    def begin_and_measure(exporter: GraphExporter, model: ModelFolder, *arguments: Any, **options: Any) -> None:
-        METER.measure_view(model)
-        begin(exporter, model, *arguments, **options)
-
-    with patch.object(GraphExporter, "__init__", begin_and_measure):
-        yield
-
-
-def unite(*arguments: object) -> None:
-    subprocess.run([sys.executable, "-m", "unite_sdk", *map(str, arguments)], check=True, capture_output=True)
-
-
-def empty_cache() -> None:
-    shutil.rmtree(os.environ["UNITE_CACHE"], ignore_errors=True)
-
-
-def loading(run: Path) -> float:
-    graph = str(run / "model/model.onnx")
-    return costs.starting(f"import av, onnxruntime; onnxruntime.InferenceSession({graph!r})")
-
-
 def time_inspect(inputs: Inputs) -> None:
     (source, target), teacher = inputs.domains(), inputs.settings()["teacher"]
-    filling = costs.decoding([inputs.clip] * 2 * inputs.per_domain, _CACHED, _CACHED_SIDE)
-    filling += costs.writing(FrameCache(_CACHED, _CACHED_SIDE, 0).expected_bytes(2 * inputs.per_domain), inputs.out)
+    filling = inputs.filling(2 * inputs.per_domain)
     empty_cache()
-    with timed("inspect", "cli", inputs.name, filling + costs.starting(_TRAINING_IMPORTS)):
+    with timed("inspect", "cli", inputs.name, filling + costs.starting(TRAINING_IMPORTS)):
         unite("inspect", "--source", source, "--target", target, "--set", f"teacher={teacher}")
     empty_cache()
     with timed("inspect, filling the cache", "python", inputs.name, filling):
@@ -138,7 +72,7 @@ def time_inspect(inputs: Inputs) -> None:
 def time_adapt(inputs: Inputs) -> None:
     shutil.rmtree(inputs.run, ignore_errors=True)
     job = Adapter(*inputs.domains(), inputs.run, preset="cpu", device="cpu", settings=inputs.settings())
-    reading = costs.decoding([inputs.clip] * inputs.per_domain, _VIEW_FRAMES, _VIEW_SIDE)
+    reading = inputs.reading(inputs.per_domain)
     with ExitStack() as stack:
         for step in (
             (Adapter, "_prepare", "adapt: preparing", inputs.name),
@@ -166,14 +100,12 @@ def time_exports(inputs: Inputs) -> None:
 
 
 def time_using(inputs: Inputs) -> None:
-    METER.measure_view(ModelFolder.open(inputs.run))
     labelled, recording = inputs.folder("labelled", inputs.predicted), inputs.looped("long", inputs.recording_seconds)
-    clips, predictor = [video.path for video in find_videos(labelled)], Predictor(inputs.run, device="cpu")
+    clips, predictor = [video.path for video in find_videos(labelled)], opened(inputs.run)
     (events := recording.with_name("events.csv")).write_text(f"path,start,end,label\n{recording.name},1,3,{CLASSES[0]}")
-    per_clip, loops = costs.decoding(clips[:1], _VIEW_FRAMES, _VIEW_SIDE), inputs.recording_seconds / _CLIP_SECONDS
-    whole, scanned = loops * costs.decoding(clips[:1], 4, _VIEW_SIDE), (min(loops, 24) + 4) * per_clip
-    predictor.warm_up()
-    with serving(inputs.run, "--device", "cpu") as (url, _), httpx.Client(base_url=url, timeout=600) as client:
+    per_clip, loops = inputs.reading(1), inputs.recording_seconds / CLIP_SECONDS
+    whole, scanned = loops * costs.decoding(clips[:1], 4, SIDE), (min(loops, 24) + 4) * per_clip
+    with serving(inputs.run, *RUNTIME_FLAGS) as (url, _), httpx.Client(base_url=url, timeout=600) as client:
         client.post("/predict", files={"file": inputs.clip.read_bytes()})
         uses: list[tuple[str, float, Callable[[], object], list[object], str | None, list[Path]]] = [
             ("predict", len(clips) * per_clip, lambda: predictor.predict(labelled), [labelled], "/predict", clips),
@@ -193,7 +125,7 @@ def time_using(inputs: Inputs) -> None:
             with timed(feature, "python", inputs.name, reading) as cost:
                 in_python()
             with timed(feature, "cli", inputs.name, cost[0] + loading(inputs.run)):
-                unite(feature.split()[0], inputs.run, *arguments, "--device", "cpu")
+                unite(feature.split()[0], inputs.run, *arguments, *RUNTIME_FLAGS)
             if route:
                 with timed(feature, "http", inputs.name, cost[0]):
                     for upload in uploads:
@@ -245,6 +177,7 @@ PARTS = {
     "adapt": time_adapt,
     "export": time_exports,
     "use": time_using,
+    **site_features.PARTS,
     "handcentric": time_handcentric,
 }
 
@@ -256,7 +189,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("runs/features"))
     arguments = parser.parse_args()
     out = arguments.out.absolute()
-    os.environ["UNITE_CACHE"] = str(out / "cache")
+    os.environ |= {"UNITE_CACHE": str(out / "cache"), "UNITE_STATE": str(out / "state")}
     sets = Inputs("small", (480, 270), ".mkv", 10, 1, 40, out), Inputs("large", (1280, 720), ".ts", 50, 10, 600, out)
     with METER.counting():
         for inputs in (each for each in sets if each.name in arguments.inputs):
