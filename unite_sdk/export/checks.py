@@ -24,7 +24,7 @@ from unite_sdk.video.workers import map_ahead
 Item = TypeVar("Item")
 
 CHECK_VIDEOS = {"fp32": 16, "fp16": 16, "bf16": 100, "int8": 100, "fp8": 48}
-CHECK_VIEWS = 3
+_CHECK_VIEWS = 3
 _VIEWS_BEFORE_SETTLING = 2
 EARLY_EXIT_VIDEOS = {"cpu": 64, "cuda": 512}
 TOLERANCE = 1e-3
@@ -70,7 +70,7 @@ class Trial:
     def of(cls, reference: Classifier, videos: Sequence[Video], settle_ties: bool = False) -> "Trial":
         """With `settle_ties`, a video gets fewer views if its label is clear, and otherwise all, as in `predict`."""
         order = diverse_order(reference.manifest.sampling)
-        first = _VIEWS_BEFORE_SETTLING if settle_ties else CHECK_VIEWS
+        first = _VIEWS_BEFORE_SETTLING if settle_ties else _CHECK_VIEWS
 
         def answer(video: Video) -> tuple[Pixels, np.ndarray] | None:
             try:

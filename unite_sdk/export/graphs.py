@@ -147,11 +147,11 @@ class GraphExporter:
                 manifest.matches_fp32.append(precision)
 
     def _trial(self, precision: str) -> Trial:
-        """A short one is against PyTorch. A long one is against the FP32 graph, which has passed that and is faster."""
+        """A short one is of single views, against PyTorch. A long one is against the FP32 graph, which is faster."""
         count = CHECK_VIDEOS[precision]
         if count not in self._trials:
             if count == CHECK_VIDEOS["fp32"]:
-                self._trials[count] = Trial.of(self._reference, self._target[:count])
+                self._trials[count] = Trial.of(self._reference.single_view(), self._target[:count])
             else:
                 source = self._source[: max(count - len(self._target), count // 5)]
                 self._trials[count] = Trial.of(self._fp32, self._target[: count - len(source)] + source, True)

@@ -5,7 +5,7 @@ import timeit
 import torch
 
 from unite_sdk.data.settings import CLEAN
-from unite_sdk.export.checks import CHECK_VIDEOS, CHECK_VIEWS, EARLY_EXIT_VIDEOS
+from unite_sdk.export.checks import CHECK_VIDEOS, EARLY_EXIT_VIDEOS
 from unite_sdk.methods.unite.config import Config
 from unite_sdk.models.families import FAMILIES
 from unite_sdk.models.masks import visible_count
@@ -63,9 +63,9 @@ def estimate_seconds(
     stages["selftrain"] += (config.selftrain.rounds + 1) * targets * video
     scoring = (targets + min(sources, config.head_videos)) * video
     calibrating = min(EARLY_EXIT_VIDEOS[device.type], targets) * config.views.clips * config.views.crops
-    checking = CHECK_VIDEOS["fp32"] * CHECK_VIEWS * full
+    checking = CHECK_VIDEOS["fp32"] * full
     if config.stages:  # a quick run exports one precision, and calibrates nothing
-        checking = 3 * checking + calibrating * full
+        checking += (2 * CHECK_VIDEOS["int8"] + calibrating) * full
     flops = sum(stages[stage] for stage in config.stages) + scoring + checking
     return _FIXED_SECONDS + flops / (_EFFICIENCY[device.type] * matrix_rate(device))
 
