@@ -14,12 +14,11 @@ from unittest.mock import patch
 import costs
 from recordings import write_looped
 from synthetic import linked, write_panning, write_random_clip
-from timing import now, show
+from timing import CPU_PRECISION, now, show
 from unite_sdk import Predictor
 from unite_sdk.data.cache import FrameCache
 from unite_sdk.export.graphs import GraphExporter
 from unite_sdk.methods.unite import adapter
-from unite_sdk.runtime.backends.providers import OPENVINO
 from unite_sdk.runtime.manifest import ModelFolder
 
 CLIP_SECONDS = 4
@@ -28,8 +27,7 @@ SIDE = 224
 TRAINING_IMPORTS = "import av, open_clip, torch"
 METER = costs.Meter()
 # Random weights pass no check, so the precision that the matrix rate is measured in must be asked for.
-_PRECISION = "bf16" if OPENVINO.is_installed and "bf16" in OPENVINO.precisions("cpu") else "fp32"
-RUNTIME_FLAGS = "--device", "cpu", "--precision", _PRECISION
+RUNTIME_FLAGS = "--device", "cpu", "--precision", CPU_PRECISION
 _CACHED_FRAMES = 32
 
 
@@ -114,6 +112,6 @@ def loading(run: Path) -> float:
 
 def opened(run: Path) -> Predictor:
     METER.measure_view(ModelFolder.open(run))
-    predictor = Predictor(run, device="cpu", precision=_PRECISION)
+    predictor = Predictor(run, device="cpu", precision=CPU_PRECISION)
     predictor.warm_up()
     return predictor

@@ -51,15 +51,13 @@ def joined(rows: accuracy.Clips, folder: Path) -> Path:
 def adapt(data: Path, out: Path) -> dict[str, Any]:
     joined(accuracy.clips_of(data / "target_labels.csv"), out / "target")
     run = Adapter(data / "source", out / "target", out / "run", quick=True).fit()
-    models = {"top1": Predictor(run), "trimmed_top1": wide.model(data, out)}
+    models = {"top1": wide.opened(run), "trimmed_top1": wide.model(data, out)}
     return {name: model.evaluate(data / "test").top1 for name, model in models.items()} | run.report["footage"]
 
 
 def events(data: Path, out: Path) -> dict[str, Any]:
-    predictor, listed = (
-        Predictor(out.parent / "adapt/run", "onnx"),
-        joined(accuracy.clips_of(data / "test"), out / "test"),
-    )
+    predictor = wide.opened(out.parent / "adapt/run")
+    listed = joined(accuracy.clips_of(data / "test"), out / "test")
     started = time.monotonic()
     result = asdict(predictor.evaluate_events(listed))
     result |= {"seconds": time.monotonic() - started, "trimmed_top1": predictor.evaluate(data / "test").top1}
@@ -115,7 +113,7 @@ def lengths(data: Path, out: Path) -> dict[str, Any]:
 
 def streams(data: Path, out: Path) -> dict[str, Any]:
     """All play the same recording, so all but the one that is cut should report the same actions."""
-    predictor = Predictor(out.parent / "adapt/run", "onnx")
+    predictor = wide.opened(out.parent / "adapt/run")
     cameras = {f"camera-{n}": Camera(out.parent / "events/test/camera-0/0.mp4") for n in range(_STREAMS)}
     for delay, is_up in ((10, False), (20, True)):
         threading.Timer(delay, setattr, (cameras["camera-0"], "is_up", is_up)).start()

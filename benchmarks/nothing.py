@@ -13,7 +13,6 @@ import accuracy
 import wide
 from unite_sdk import Adapter, Predictor
 from unite_sdk.datasets.discovery import find_videos
-from unite_sdk.runtime.backends.providers import OPENVINO
 from unite_sdk.runtime.manifest import Manifest
 from unite_sdk.runtime.watching.false_alarms import FalseAlarms
 from unite_sdk.runtime.watching.replay import Replay
@@ -61,10 +60,7 @@ def _measured(data: Path, out: Path, negatives: list[Path], unseen: list[Path]) 
 
 def _adapted(source: Path, target: Path, negatives: list[Path], out: Path) -> Predictor:
     listed = _listed(negatives, out / "negatives.txt") if negatives else None
-    run = Adapter(source, target, out / "run", quick=True, negatives=listed).fit()
-    return Predictor(
-        run, precision="bf16" if OPENVINO.is_installed and "bf16" in OPENVINO.precisions("cpu") else "auto"
-    )
+    return wide.opened(Adapter(source, target, out / "run", quick=True, negatives=listed).fit())
 
 
 def _variants(manifest: Manifest) -> dict[str, Manifest]:

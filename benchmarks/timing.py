@@ -6,6 +6,11 @@ from collections.abc import Callable
 
 import torch
 
+from unite_sdk.runtime.backends.providers import OPENVINO
+
+CPU_PRECISION = "bf16" if OPENVINO.is_installed and "bf16" in OPENVINO.precisions("cpu") else "fp32"
+"""The fastest that needs no calibration."""
+
 
 def now() -> float:
     if torch.cuda.is_initialized():

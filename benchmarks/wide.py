@@ -17,7 +17,8 @@ import accuracy
 from cases import recorded
 from pasting import Patch, Scene, clock, off_centre, swaying
 from recordings import write_looped
-from unite_sdk import Adapter, Predictor
+from timing import CPU_PRECISION
+from unite_sdk import Adapter, Predictor, Run
 from unite_sdk.runtime.watching.segment import Segment
 from unite_sdk.video.areas import Box
 from unite_sdk.video.decode import Footage
@@ -35,7 +36,12 @@ def model(data: Path, out: Path, target: Path | None = None) -> Predictor:
     run = out / "run" if target else out.parent / "quick"
     if not run.exists():
         Adapter(data / "source", target or data / "target", run, quick=True).fit()
-    return Predictor(run)
+    return opened(run)
+
+
+def opened(run: Path | Run) -> Predictor:
+    """A quick run checks only FP32, which takes three times as long as bf16."""
+    return Predictor(run, precision=CPU_PRECISION, device="cpu")
 
 
 def scene_of(data: Path) -> Scene:
