@@ -86,10 +86,20 @@ def test_a_settings_file(tmp_path, settings):
     assert resolve_config("cpu", False, read_settings(tmp_path / "a.yaml")) != presets.cpu()
 
 
-def test_links_lead_somewhere():
-    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
+def anchors(page):
+    """As GitHub makes them from headings."""
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CONTRIBUTING.md"], ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text())
     assert links
-    assert [link for page, link in links if not (page.parent / link).exists()] == []
+    for name, anchor in links:
+        place = page.parent / name if name else page
+        assert place.exists()
+        assert not anchor or anchor in anchors(place)
 
 
 def run_example(monkeypatch, name, *arguments):
