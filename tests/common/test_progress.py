@@ -53,9 +53,11 @@ def test_a_terminals_bar_ticks_through_a_slow_item(monkeypatch):
     with Steps("Starting", {"train": "training"}) as steps:
         steps.begin("train")
         for _ in track([0], "distill", 1):
-            screen.wait_for("0:00:01")
-    assert "Step 1 of 1, distill" in screen.getvalue()
-    assert "0/1, " not in screen.getvalue()
+            screen.wait_for("Step 1 of 1, distill: 0/1, ")
+            screen.seek(0)
+            screen.truncate()
+            screen.wait_for("Step 1 of 1, distill: 0/1, ")
+            assert "\n" not in screen.getvalue()  # drawn again in its place
 
 
 def test_a_failed_job_leaves_nothing_behind(monkeypatch):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
 
 Item = TypeVar("Item")
 
@@ -79,17 +79,11 @@ class _Count:
 def track(items: Iterable[Item], title: str, total: int, done: int = 0, each: int = 1) -> Iterator[Item]:
     """Yield `items`, which take the count from `done` to `total` by `each`, and show the time remaining."""
     count = _Count(_now.place + title, total, done, done)
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),  # it ticks through a slow item
-        TimeRemainingColumn(),
-    )
+    columns = SpinnerColumn(), TextColumn("{task.fields[count]}", markup=False), BarColumn()
     _now.counts.append(count)
     try:
         with Progress(*columns, console=_console, transient=True, disable=not _console.is_interactive) as bar:
-            task = bar.add_task(count.title, total=total, completed=done)
+            task = bar.add_task(title, total=total, completed=done, count=count)
             for item in items:
                 yield item
                 count.done = min(count.done + each, total)
