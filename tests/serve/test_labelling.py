@@ -10,6 +10,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 import footage
+from browser import LAPTOP, PHONE, cut_off
 from unite_sdk.datasets.labels import find_scored, read_labels, sharing_footage, write_labels
 from unite_sdk.methods.unite import adapter
 from unite_sdk.serve.answers import Answers
@@ -94,13 +95,50 @@ def test_someone_elses_box_column_is_left_alone(clips, tmp_path):
     assert list(read_labels(tmp_path / "a.csv")) == [Video(clips[2].path, 0.2)]
 
 
-def test_a_person_labels_on_the_page_and_trains_on_it(finished_run, browser, unite, tmp_path, monkeypatch):
+@pytest.fixture
+def open_page(page, host, clips, tmp_path):
+    def start(classes, key=None):
+        answers = Answers(tmp_path / "labels.csv")
+        answers.begin("request", clips)
+        url, stop = host(create_app(answers, classes, key))
+        page.goto(url)
+        return stop
+
+    return start
+
+
+def test_every_class_can_be_read_on_a_phone_and_the_answers_fit_a_laptop(page, open_page):
+    open_page([f"action {number}" for number in range(50)] + ["<b>one_very_long_name" * 4])
+    page.wait_for_function("() => player.currentTime > 0")
+    page.click("summary")
+    for screen in (PHONE, LAPTOP):
+        page.set_viewport_size(screen)
+        assert cut_off(page) == []
+    for part in ("#player", "#choices", "#otherwise", "#typed", "#undo"):
+        box = page.locator(part).bounding_box()
+        assert box["y"] + box["height"] + page.evaluate("scrollY") <= LAPTOP["height"], part
+
+
+def test_the_page_explains_a_wrong_key_a_lost_clip_and_a_stopped_server(page, open_page, clips):
+    clips[0].path.unlink()
+    stop = open_page(CLASSES, "sesame")
+    for key, problem in [("", "needs its API key"), ("sesam", "key is wrong"), ("sesame", "cannot be shown")]:
+        page.fill("#key", key)
+        page.press("#key", "Enter")
+        page.wait_for_selector(f"#problem:has-text('{problem}')")
+    assert not page.is_visible("#player")
+    page.keyboard.press("s")
+    page.wait_for_selector("#title:has-text('Clip 2 ')")
+    stop()
+    page.keyboard.press("s")
+    page.wait_for_selector("#problem:has-text('does not answer')")
+
+
+def test_a_person_labels_on_the_page_and_trains_on_it(finished_run, page, unite, tmp_path, monkeypatch):
     run = shutil.copytree(finished_run, tmp_path / "run")
     command = [sys.executable, "-m", "unite_sdk", "label", run, "-n", "5"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         try:
-            page = browser.new_page()
-            page.set_default_timeout(120_000)
             page.goto(next(word for line in process.stderr for word in line.split() if word.startswith("http")))
 
             def press(key, then):

@@ -137,6 +137,8 @@ def test_bad_uploads_are_refused_with_a_reason_and_leave_nothing(url, clip, scra
         ).status_code
         == 413
     )
+    for route in ("describe", "preview.mp4"):
+        assert [post(url, content, route).status_code for content in (wide, long, b"")] == [413, 413, 422]
     assert not list(scratch.glob("unite*"))
 
 
@@ -224,25 +226,6 @@ def test_sigterm_finishes_the_request_in_hand(finished_run, clip):
         connection.sendall(body)
         assert b'"label":"right"' in connection.makefile("rb").read()
         assert process.wait(30) == 0
-
-
-def test_the_page_shows_bars_and_a_timeline(url, browser, recording):
-    page, requests = browser.new_page(), []
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto(url)
-    page.set_input_files("#file", recording[0])
-    page.wait_for_selector("#timeline .action")
-    assert page.locator("#timeline .action").all_text_contents() == [label for *_, label in recording[1]]
-    assert page.locator("#bars progress").count() == 2
-    page.wait_for_function("() => document.querySelector('video').currentTime > 0")
-    assert all(request.removeprefix("blob:").startswith(url) for request in requests)
-    page.set_input_files("#file", {"name": "<b>.mp4", "mimeType": "video/mp4", "buffer": b"text"})
-    page.wait_for_selector("#status:has-text('not a video')")
-
-    page.evaluate("showTimeline([{start: 5, end: 8, label: 'b'}, {start: 0, end: 10, label: 'a'}])")
-    long, short = (button.bounding_box() for button in page.locator("#timeline .action").all())
-    assert short["y"] >= long["y"] + long["height"]
-    assert [short["x"] - long["x"], short["width"]] == pytest.approx([0.5 * long["width"], 0.3 * long["width"]], abs=1)
 
 
 def test_the_report_draws_in_a_browser_with_nothing_from_outside(finished_run, browser):

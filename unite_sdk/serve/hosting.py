@@ -1,5 +1,6 @@
 """What all our web applications share: the gate, plain refusals, a page, and a server that ends cleanly."""
 
+import re
 import signal
 import socket
 from importlib.resources import files
@@ -40,11 +41,17 @@ def protect(app: FastAPI, limits: Limits, api_key: str | None) -> None:
 
 
 def show_page(app: FastAPI, name: str) -> None:
-    page = files(__package__).joinpath(name).read_text("utf-8")
+    page = _assembled(name)
 
     @app.get("/", include_in_schema=False)
     async def home() -> HTMLResponse:
         return HTMLResponse(page, headers={"Content-Security-Policy": _PAGE_POLICY})
+
+
+def _assembled(name: str) -> str:
+    """With the files that it includes, so that a page is one answer and loads nothing."""
+    text = files(__package__).joinpath(name).read_text("utf-8")
+    return re.sub(r"<!-- include (\S+) -->", lambda match: _assembled(match[1]), text)
 
 
 async def _explain(request: Request, error: Exception) -> Response:

@@ -1,23 +1,21 @@
 """The labelling page and its routes. A request names a clip by its number, and never by a path."""
 
 import asyncio
-import tempfile
 from collections.abc import Sequence
 from functools import lru_cache
-from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import Body, FastAPI, HTTPException, Response
 
 from unite_sdk.datasets.classes import class_key, distinct_classes
 from unite_sdk.datasets.labels import NONE_OF_THESE, is_none
-from unite_sdk.errors import UsageError
+from unite_sdk.errors import UsageError, VideoError
 from unite_sdk.serve.answers import Answers
 from unite_sdk.serve.hosting import protect, show_page
 from unite_sdk.serve.limits import Limits
+from unite_sdk.serve.previews import Form, preview_of, video_response
 from unite_sdk.video.identity import Video
-from unite_sdk.video.previews import write_preview
-from unite_sdk.video.workers import isolated, time_limit
+from unite_sdk.video.workers import time_limit
 
 _LIMITS = Limits(upload_mb=0.01, decode_seconds=120)
 _LONGEST_NAME = 100
@@ -52,9 +50,8 @@ def create_app(answers: Answers, classes: Sequence[str], api_key: str | None) ->
         return {"list": str(answers.path), "classes": known_classes(), "none": NONE_OF_THESE, "clips": clips}
 
     @app.get("/clips/{number}.{form}")
-    async def clip(number: int, form: Literal["mp4", "webm"]) -> Response:
-        content = await asyncio.to_thread(preview, clip_at(number), form)
-        return Response(content, media_type=f"video/{form}", headers={"Cache-Control": "no-store"})
+    async def clip(number: int, form: Form) -> Response:
+        return video_response(await asyncio.to_thread(preview, clip_at(number), form), form)
 
     @app.put("/answers/{number}")
     async def answer(number: int, label: Annotated[str | None, Body(embed=True)] = None) -> dict[str, Any]:
@@ -84,8 +81,9 @@ def _spelling(label: str, classes: Sequence[str]) -> str:
     return name
 
 
-def _preview(video: Video, form: str) -> bytes:
-    with tempfile.TemporaryDirectory(prefix="unite-preview-") as folder, time_limit(_LIMITS.decode_seconds):
-        path = Path(folder) / f"clip.{form}"
-        isolated(write_preview, video, path)
-        return path.read_bytes()
+def _preview(video: Video, form: Form) -> bytes:
+    with time_limit(_LIMITS.decode_seconds):
+        try:
+            return preview_of(video, form)
+        except VideoError as error:
+            raise HTTPException(422, f"This clip cannot be shown: {error.reason}. Skip it.") from None

@@ -11,7 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from unite_sdk.serve.service import Service
 
 _BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
-_ROUTES = ("predict", "timeline", "infer")
+_ROUTES = ("predict", "timeline", "describe", "infer")
 
 
 def new_registry(service: Service) -> CollectorRegistry:
