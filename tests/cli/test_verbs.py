@@ -91,8 +91,9 @@ def test_inspect(domains, tiny_clip, unite, tmp_path):
     assert found["unreadable"] == {str(target / "empty.mp4"): "the file is empty"}
     assert found["duplicates"] == [[str(domains / "source/left/0.mp4"), str(target / "copy.mp4")]]
     assert found["cache_bytes"] > 25 * 12 * 224 * 298 * 3
-    output = unite(*arguments)[1]
+    _, output, messages = unite(*arguments)
     assert "takes about" in output
+    assert len(re.findall(r"\d [MG]B", output + messages)) == 1
     assert re.search(r"brightness .* no: exposure is evened out", output)
 
 

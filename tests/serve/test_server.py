@@ -205,6 +205,7 @@ def test_who_may_ask(finished_run, unite):
     _, locked = in_process(finished_run, key="sesame")
     tries = [{}, {"X-API-Key": "sesam"}, {"X-API-Key": "sesame"}, {"Authorization": "Bearer sesame"}]
     assert [locked.get("/metrics", headers=headers).status_code for headers in tries] == [401, 401, 200, 200]
+    assert ["wrong" in locked.get("/metrics", headers=headers).text for headers in tries[:2]] == [False, True]
     assert locked.get("/v2/health/ready").status_code == 200
     _, local = in_process(finished_run)
     tries = [{}, {"Host": "rebound.example"}, {"Origin": "https://elsewhere.example"}]

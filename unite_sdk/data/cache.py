@@ -99,10 +99,7 @@ class FrameCache:
 
     def add_all(self, videos: Sequence[Video]) -> tuple[dict[Video, CachedVideo], dict[Video, VideoError]]:
         """The readable videos and the others."""
-        say(
-            f"Frame cache: about {self.expected_bytes(len(videos)) / 1e9:.1f} GB for {len(videos)} videos, "
-            f"of {self.budget / 1e9:.1f} GB allowed. What does not fit is decoded on demand."
-        )
+        self._forecast(len(videos))
         self.protect(videos)
 
         def add(video: Video) -> CachedVideo | VideoError:
@@ -143,6 +140,12 @@ class FrameCache:
             # The video may be gone by now, and another run may evict the scratch file.
             with suppress(FileNotFoundError, VideoError), replacing(self._entry(video, recipe), False) as scratch:
                 scratch.write_bytes(stored)
+
+    def _forecast(self, videos: int) -> None:
+        say(
+            f"Frame cache: about {self.expected_bytes(videos) / 1e9:.1f} GB for {videos} videos, "
+            f"of {self.budget / 1e9:.1f} GB allowed. What does not fit is decoded on demand."
+        )
 
     def _recipe(self, video: Video) -> tuple[object, ...]:
         """All that shapes an entry, apart from the video."""

@@ -30,7 +30,7 @@ def objection(headers: Mapping[str, str], api_key: str | None, is_public: bool) 
         given = headers.get("x-api-key") or headers.get("authorization", "").partition(" ")[2]
         if is_public or hmac.compare_digest(given.encode("latin-1"), api_key.encode()):
             return None
-        return 401, "Send the API key as `Authorization: Bearer KEY`."
+        return 401, "That API key is wrong." if given else "Send the API key as `Authorization: Bearer KEY`."
     # With no key, a page on another site could reach this server through the user's own browser.
     places = f"//{headers.get('host', 'localhost')}", headers.get("origin", "//localhost")
     if all(_is_loopback(_host_of(place)) for place in places):

@@ -121,6 +121,9 @@ class _CountingCache(FrameCache):
         self.entries.add(cached.entry)
         return cached
 
+    def _forecast(self, videos: int) -> None:
+        """`inspect` gives the measured size instead."""
+
 
 def _repeated(listing: Listing) -> dict[str, str]:
     source, target = (Counter(map(canonical, videos)) for videos in (listing.source, listing.target))
