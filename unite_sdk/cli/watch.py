@@ -156,7 +156,7 @@ def _line(segment: "Segment") -> str:
 
     if segment.kind == "error":
         return f"{segment.source}: ERROR: {segment.error}"
-    what = f"{segment.label} ({segment.confidence:.0%})" if segment.label else "uncertain"
+    what = f"{segment.label} ({segment.confidence:.0%})" if segment.label else "no event"
     if segment.label and segment.box:
         what += f" in the box {segment.box}"
     if segment.kind == "outage":
