@@ -1,9 +1,10 @@
 """Two models on the same labelled clips. Accuracies are in percent."""
 
-import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from unite_sdk.common.progress import say, track
 from unite_sdk.datasets.classes import class_indices, class_key
@@ -51,14 +52,40 @@ class Comparison:
     @property
     def verdict(self) -> str:
         counts = f"It alone gets {self.gained} videos right, and the other alone {self.lost} (p = {self.p_value:.2g})"
+        if relation := PairedTest(self.gained, self.lost).relation:
+            return f"The model is {relation} than the other. {counts}"
+        return f"These {self.videos} videos do not show that the model differs from the other. {counts}"
+
+
+@dataclass(frozen=True)
+class PairedTest:
+    """Whether a model differs from another, by the videos that only one of them gets right."""
+
+    gained: int
+    lost: int
+
+    @classmethod
+    def of(cls, hits: np.ndarray, others: np.ndarray) -> "PairedTest":
+        return cls(int((hits & ~others).sum()), int((others & ~hits).sum()))
+
+    @property
+    def p_value(self) -> float:
+        return mcnemar(self.gained, self.lost)
+
+    @property
+    def relation(self) -> str | None:
+        """`better`, `worse`, or None if chance could explain it."""
         if self.p_value >= _SIGNIFICANT:
-            return f"These {self.videos} videos do not show that the model differs from the other. {counts}"
-        return f"The model is {'better' if self.gained > self.lost else 'worse'} than the other. {counts}"
+            return None
+        return "better" if self.gained > self.lost else "worse"
 
 
 def mcnemar(gained: int, lost: int) -> float:
     """The exact, two-sided chance of so uneven a split between two equally good models."""
-    tail = sum(math.comb(gained + lost, count) for count in range(min(gained, lost) + 1))
+    tail, ways = 0, 1
+    for count in range(min(gained, lost) + 1):
+        tail += ways
+        ways = ways * (gained + lost - count) // (count + 1)
     return min(2 * tail / 2 ** (gained + lost), 1)
 
 

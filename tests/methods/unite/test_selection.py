@@ -39,6 +39,11 @@ def test_forgetting_the_source_is_rejected():
     assert "held-out source" in selection.reason
 
 
+def test_a_loss_that_chance_explains_is_no_veto():
+    kept = [select({"a": scores(), "b": scores(source_errors=lost)}, True).kept for lost in (5, 6)]
+    assert kept == ["b", "a"]  # p = 2/32 and 2/64
+
+
 def test_without_selection_the_last_model_is_kept():
     assert select({"a": scores(), "b": scores(LABELS * 0)}, False).kept == "b"
 

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from unite_sdk.methods.unite.stages.fusion import predicted_shares
 from unite_sdk.methods.unite.stages.scoring import StudentScores
+from unite_sdk.runtime.comparison import PairedTest
 
 _COLLAPSE = 0.6
 _TOLERATED_DROP = 0.05
@@ -56,7 +57,7 @@ def select(scores: Mapping[str, StudentScores], enabled: bool, shares: Tensor | 
         return Selection(candidates[-1].name, "it is the end of training", candidates)
     kept = [candidate for candidate in candidates if candidate is candidates[0] or not candidate.rejected][-1]
     if kept is candidates[-1]:
-        return Selection(kept.name, "it is the end of training, and passed every check", candidates)
+        return Selection(kept.name, "it is the end of training, and did not collapse, forget or drift", candidates)
     return Selection(kept.name, f"the final model was rejected, because {candidates[-1].rejected}", candidates)
 
 
@@ -86,9 +87,9 @@ def _objection(score: StudentScores, first: StudentScores, ensemble: Tensor, sha
 
 
 def _clearly_worse(hits: Tensor, yardstick: Tensor) -> bool:
-    """McNemar's test, so that a small set cannot veto by chance, with a floor for large ones."""
-    lost, gained = (yardstick & ~hits).sum().item(), (~yardstick & hits).sum().item()
-    return lost - gained > max(2 * math.sqrt(lost + gained), _TOLERATED_DROP * len(hits))
+    """A paired test, so that a small set cannot veto by chance, with a floor for large ones."""
+    test = PairedTest.of(hits.numpy(), yardstick.numpy())
+    return test.lost - test.gained > _TOLERATED_DROP * len(hits) and test.relation == "worse"
 
 
 def _percent(hits: Tensor) -> float:
