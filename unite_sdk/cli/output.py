@@ -75,19 +75,29 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 def print_run(run: "Run") -> None:
     report = run.report
-    if "accuracy" in report:
-        titles = {
-            "zero_shot": "CLIP teacher",
-            "start": "the model in --from",
-            "quick": "frozen, with a fitted head",
-            "finetuned": "before self-training",
-            "source_only": "source only",
-        }
-        scores = [
-            (titles.get(name, name), f"{top1:.1f}%") for name, top1 in report["accuracy"].items() if top1 is not None
-        ]
-        print_table(["Model", "Top-1"], scores)
-    files = {"Model": "model", "Report": "report.html", "Submission": "test.json"}
-    places = [f"{title + ':':7} {run.path / name}" for title, name in files.items() if (run.path / name).exists()]
-    verdicts = [report[name] for name in ("verdict", "false_alarms_verdict") if name in report]
-    print_line("\n".join([*verdicts, *places]))
+    if scores := report.get("scores"):
+        rows = [{"title": "this model"} | scores, *scores["yardsticks"].values()]
+        cells = [(row["title"], f"{row['top1']:.1f}%", f"{row['mean_class']:.1f}%") for row in rows]
+        print_table([f"On {scores['videos']} test videos", "Top-1", "Mean over classes"], cells)
+    elif "accuracy" in report:  # of the hand-centric method, or of an earlier release
+        titles = {"zero_shot": "zero-shot CLIP", "finetuned": "before self-training", "source_only": "source only"}
+        figures = [(titles.get(name, name), top1) for name, top1 in report["accuracy"].items() if top1 is not None]
+        print_table(["Model", "Top-1"], [(title, f"{top1:.1f}%") for title, top1 in figures])
+    if conclusion := report.get("conclusion"):
+        _print_conclusion(conclusion, report["cautions"])
+    else:
+        print_line(report["verdict"])
+    for title, name in {"Model": "model", "Report": "report.html", "Submission": "test.json"}.items():
+        if (run.path / name).exists():
+            print_line(f"{title + ':':7} {run.path / name}")
+
+
+def _print_conclusion(conclusion: dict[str, str], cautions: list[str]) -> None:
+    from rich.console import Console
+
+    from unite_sdk.common.progress import printable
+
+    colour = {"helped": "green", "worse": "red", "useless": "red"}.get(conclusion["outcome"], "yellow")
+    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    console.print("\n" + printable(conclusion["headline"]), style=f"bold {colour}")
+    print_line("\n".join([conclusion["advice"], conclusion["evidence"], *(f"- {each}" for each in cautions), ""]))

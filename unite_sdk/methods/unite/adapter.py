@@ -28,7 +28,7 @@ from unite_sdk.methods.unite.places import Places, fitted_to_inputs
 from unite_sdk.methods.unite.presets import resolve_config
 from unite_sdk.methods.unite.prompts import class_prompts
 from unite_sdk.methods.unite.report.accuracy import LabelledCheck
-from unite_sdk.methods.unite.report.false_alarms import false_alarm_facts
+from unite_sdk.methods.unite.report.finished import Finished
 from unite_sdk.methods.unite.report.record import Record
 from unite_sdk.methods.unite.stages.distill import Distill
 from unite_sdk.methods.unite.stages.finetune import Finetune
@@ -226,8 +226,9 @@ class Adapter:
         target, source = ([cached.video for cached in videos] for videos in (job.data.target, job.data.source))
         error = export_model(model, target, predicted, job.domains.target.device, source, quick=not self.config.stages)
         steps.begin("report")
-        accuracy = labelled.measure(job, kept, model) if labelled else {}
-        record = Record.gather(self.out, job, selection, accuracy, error, false_alarm_facts(job, model))
+        finished = Finished(job, model)
+        answers = labelled.measure(finished, kept) if labelled else None
+        record = Record.gather(self.out, self.places, finished, selection, answers, error)
         write_text(self.out / "report.html", record.page(self.out.resolve().name))
         record_clips(self.out, target)
         self.places.pass_on_lists(self.out)

@@ -1,8 +1,10 @@
-"""Score a finished run on labelled target videos. This is the only place where those of `--eval` are read."""
+"""Run a finished model and its yardsticks on the videos of `--eval`. This is the only place where those are read."""
 
 from copy import deepcopy
 
+import numpy as np
 import torch
+from torch import nn
 
 from unite_sdk.common.files import StrPath
 from unite_sdk.common.progress import say
@@ -11,13 +13,15 @@ from unite_sdk.datasets.labels import find_scored, sharing_footage
 from unite_sdk.errors import UniteError, UsageError, VideoError
 from unite_sdk.methods.unite.config import Config
 from unite_sdk.methods.unite.listing import Listing
+from unite_sdk.methods.unite.report.finished import Finished
+from unite_sdk.methods.unite.report.scores import Answers, Seen
+from unite_sdk.methods.unite.stages.head import fit_head
 from unite_sdk.methods.unite.stages.job import Job
 from unite_sdk.models.backend import run_network
-from unite_sdk.models.student import ViewAverage
-from unite_sdk.runtime.backends import Backend, open_backend, plans
+from unite_sdk.models.student import Student, ViewAverage
+from unite_sdk.runtime.backends import plans
 from unite_sdk.runtime.classifier import Classifier
-from unite_sdk.runtime.manifest import Manifest, ModelFolder
-from unite_sdk.runtime.metrics import Evaluation
+from unite_sdk.runtime.manifest import Manifest
 from unite_sdk.training.device import arithmetic
 from unite_sdk.video.identity import Video
 from unite_sdk.video.views import Sampling, open_views
@@ -37,51 +41,91 @@ class LabelledCheck:
                 "scores would flatter the model. Remove them from one."
             )
         self._labels = class_indices(names, listing.classes, listing.aliases)
-        errors = [error for error in map_ahead(_read_error, self._videos) if error]
-        if len(errors) == len(self._videos):
-            raise UniteError(f"None of the {len(errors)} videos in {place} can be read. The first: {errors[0]}")
-        for error in errors:
+        errors = dict(zip(self._videos, map_ahead(_read_error, self._videos), strict=True))
+        self._reasons = {video: error.reason for video, error in errors.items() if error}
+        if all(errors.values()):
+            first = errors[self._videos[0]]
+            raise UniteError(f"None of the {len(errors)} videos in {place} can be read. The first: {first}")
+        for error in filter(None, errors.values()):
             say(f"Unreadable, so it will not be scored: {error}")
-        trained = {video.digest() for video in listing.source if video.path.exists()}
-        if seen := sum(video.path.exists() and video.digest() in trained for video in self._videos):
-            say(f"{seen} of the evaluation videos are also in the source, so their scores will flatter the model.")
+        trained = sharing_footage(self._videos, listing.source + listing.negatives)
+        if trained:
+            say(f"{len(trained)} of the evaluation videos are also in the source or the negatives. They count apart.")
+        self._seen = dict.fromkeys(sharing_footage(self._videos, listing.target), Seen.UNLABELLED)
+        self._seen |= dict.fromkeys(trained, Seen.LABELLED)
 
-    def measure(self, job: Job, kept: str, model: ModelFolder) -> dict[str, Evaluation]:
-        """`zero_shot`, `adapted`, and any `start`, `quick` and `finetuned`, each scored as `unite evaluate` would."""
-        manifest, teacher, device = model.manifest, job.networks.baseline, job.domains.target.device
-        asked = job.config.precision
-        if device.type == "cuda":
-            precision = plans(model, "torch", str(device), asked)[0].precision
-        else:
-            precision = "bf16" if arithmetic(device) == torch.bfloat16 else "fp32"
+    def measure(self, finished: Finished, kept: str) -> Answers:
+        """Of `adapted`, `zero_shot`, and any `start`, `source_only`, `quick` and `finetuned`."""
+        job = finished.job
+        manifest = finished.model.manifest
+        precision = _precision(finished)
 
-        results = {"adapted": self._score(open_finished(job, model), manifest, "adapted model")}
-        for name, checkpoint in {"quick": "quick", "finetuned": "finetune"}.items():
-            if checkpoint == kept:
-                results[name] = results["adapted"]
-            elif job.checkpoints.has(checkpoint):
-                network = ViewAverage(job.scorer.student_at(checkpoint), job.measures(checkpoint)).to(device)
-                backend = run_network(network, manifest, precision)
-                results[name] = self._score(backend, manifest, f"{name} model")
+        def scored(network: nn.Module, manifest: Manifest, name: str, fast: bool = False) -> dict[int, np.ndarray]:
+            backend = run_network(network.to(job.domains.target.device), manifest, precision)
+            return self._score(Classifier(backend, manifest), name, fast)[0]
+
+        adapted, mean_views = self._score(finished.classifier, "adapted model")
+        rows = {"adapted": adapted}
         if start := job.networks.start:
             as_it_was = start.manifest.model_copy(update={"classes": manifest.classes})
-            network = ViewAverage(job.scorer.student_at("start"), start.measures).to(device)
-            results["start"] = self._score(run_network(network, as_it_was, precision), as_it_was, "earlier model")
-        one_view = manifest.model_copy(
-            update={"sampling": Sampling(manifest.sampling.frames, teacher.teacher.size, 1, 1), "measures": {}}
+            network = ViewAverage(job.scorer.student_at("start"), start.measures)
+            rows["start"] = scored(network, as_it_was, "earlier model")
+        elif job.has_quick:
+            bare = manifest.model_copy(update={"measures": {}, "early_exit": None})
+            rows["source_only"] = scored(ViewAverage(_source_only(job)), bare, "model without adapting", fast=True)
+        for name, checkpoint in {"quick": "quick", "finetuned": "finetune"}.items():
+            if checkpoint == kept:
+                rows[name] = adapted
+            elif job.checkpoints.has(checkpoint):
+                network = ViewAverage(job.scorer.student_at(checkpoint), job.measures(checkpoint))
+                rows[name] = scored(network, manifest, f"{name} model")
+        zero_shot = deepcopy(job.networks.baseline)  # its weights get rounded
+        one_view = Sampling(manifest.sampling.frames, zero_shot.teacher.size, 1, 1)
+        plain = manifest.model_copy(update={"sampling": one_view, "measures": {}})
+        rows["zero_shot"] = scored(ViewAverage(zero_shot), plain, "zero-shot model")
+        return self._paired(rows, manifest.classes, mean_views)
+
+    def _score(self, classifier: Classifier, name: str, fast: bool = False) -> tuple[dict[int, np.ndarray], float]:
+        """The readable videos' probabilities by position, and the mean number of views."""
+        positions = range(len(self._videos))
+        rows, readable, mean_views = classifier.labelled_scores(self._videos, positions, fast, f"Scoring the {name}")
+        return dict(zip(readable, rows, strict=True)), mean_views
+
+    def _paired(self, rows: dict[str, dict[int, np.ndarray]], classes: list[str], mean_views: float) -> Answers:
+        """On the videos that every model could read."""
+        common = set.intersection(*map(set, rows.values()))
+        positions = sorted(common)
+        videos = [self._videos[position] for position in positions]
+        lost = [video for position, video in enumerate(self._videos) if position not in common]
+        return Answers(
+            classes=classes,
+            videos=videos,
+            labels=np.array(self._labels)[positions],
+            seen=[self._seen.get(video, Seen.NEVER) for video in videos],
+            probabilities={name: np.stack([each[position] for position in positions]) for name, each in rows.items()},
+            unreadable={video: self._reasons.get(video, "part of it cannot be decoded") for video in lost},
+            mean_views=mean_views,
         )
-        # A copy, since its weights get rounded.
-        backend = run_network(ViewAverage(deepcopy(teacher)), one_view, precision)
-        return results | {"zero_shot": self._score(backend, one_view, "teacher")}
-
-    def _score(self, backend: Backend, manifest: Manifest, name: str) -> Evaluation:
-        return Classifier(backend, manifest).evaluate(self._videos, self._labels, title=f"Scoring the {name}")
 
 
-def open_finished(job: Job, model: ModelFolder) -> Backend:
-    """On a CPU the export itself. On a GPU that could mean building an engine."""
+def _precision(finished: Finished) -> str:
+    job = finished.job
     device = job.domains.target.device
-    return open_backend(model, "torch" if device.type == "cuda" else "auto", str(device), job.config.precision)
+    if device.type == "cuda":
+        return plans(finished.model, "torch", str(device), job.config.precision)[0].precision
+    return "bf16" if arithmetic(device) == torch.bfloat16 else "fp32"
+
+
+def _source_only(job: Job) -> Student:
+    """The quick model of a run that had seen nothing of the target: neither its videos nor any `--labels`."""
+    student = job.scorer.student_at("quick")
+    assert student.trend is not None
+    if job.data.given:
+        source, labels = job.quick.source
+        prompts = job.networks.students_prompts
+        fit_head(student, source, labels, source, None if prompts is None else prompts[: job.data.listing.known], None)
+    student.trend.centre.copy_(student.trend.source_centre)
+    return student
 
 
 def _read_error(video: Video) -> VideoError | None:

@@ -4,12 +4,12 @@ from typing import Any
 
 import torch
 
+from unite_sdk.methods.unite.report.scores import Answers
 from unite_sdk.methods.unite.stages.job import Job
-from unite_sdk.runtime.metrics import Evaluation
 
 
 @torch.no_grad()
-def changes_from_start(job: Job, kept: str, accuracy: dict[str, Evaluation]) -> dict[str, Any]:
+def changes_from_start(job: Job, kept: str, answers: Answers | None) -> dict[str, Any]:
     """For each old class: the unlabelled videos that it had, where those went, and its recall if that is known."""
     data = job.data
     start = data.listing.start
@@ -21,11 +21,12 @@ def changes_from_start(job: Job, kept: str, accuracy: dict[str, Evaluation]) -> 
         unlabelled = [index for index in range(len(data.target)) if index not in data.given]
         return job.scorer.student(checkpoint).probabilities[unlabelled].argmax(dim=1)
 
-    def recall(model: str, name: str) -> float | None:
-        return accuracy[model].per_class.get(name) if accuracy else None
+    def recalls(model: str) -> dict[str, float]:
+        return answers.judged().evaluation(model).per_class if answers else {}
 
     before = predicted("start")
     after = predicted(kept)
+    recall_before, recall_after = recalls("start"), recalls("adapted")
     old = start.manifest.classes
     return {
         "new_classes": data.classes[len(old) :],
@@ -37,8 +38,8 @@ def changes_from_start(job: Job, kept: str, accuracy: dict[str, Evaluation]) -> 
                 "had": int((before == label).sum()),
                 "kept": int((after[before == label] == label).sum()),
                 "to_new_classes": int((after[before == label] >= len(old)).sum()),
-                "recall_before": recall("start", name),
-                "recall_after": recall("adapted", name),
+                "recall_before": recall_before.get(name),
+                "recall_after": recall_after.get(name),
             }
             for label, name in enumerate(old)
         },
