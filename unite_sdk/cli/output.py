@@ -100,4 +100,6 @@ def _print_conclusion(conclusion: dict[str, str], cautions: list[str]) -> None:
     colour = {"helped": "green", "worse": "red", "useless": "red"}.get(conclusion["outcome"], "yellow")
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     console.print("\n" + printable(conclusion["headline"]), style=f"bold {colour}")
-    print_line("\n".join([conclusion["advice"], conclusion["evidence"], *(f"- {each}" for each in cautions), ""]))
+    print_line(
+        "\n".join([conclusion["advice"], conclusion["evidence"], "Cautions:", *(f"- {each}" for each in cautions), ""])
+    )

@@ -18,13 +18,7 @@ from unite_sdk.runs.inputs import REPORT
 from unite_sdk.runtime.manifest import ModelFolder
 from unite_sdk.video.identity import Video
 
-_YARDSTICKS = {
-    "start": "of the model that it started from",
-    "finetuned": "before self-training",
-    "quick": "with no training but the head's",
-    "zero_shot": "for the CLIP teacher alone",
-    "source_only": "without adapting",
-}
+_YARDSTICKS = {"source_only": "without adapting"}
 
 
 def export_model(

@@ -14,7 +14,7 @@ from unite_sdk.errors import UniteError, UsageError, VideoError
 from unite_sdk.methods.unite.config import Config
 from unite_sdk.methods.unite.listing import Listing
 from unite_sdk.methods.unite.report.finished import Finished
-from unite_sdk.methods.unite.report.scores import Answers, Seen
+from unite_sdk.methods.unite.report.scores import CANDIDATES, Answers, Seen
 from unite_sdk.methods.unite.stages.head import fit_head
 from unite_sdk.methods.unite.stages.job import Job
 from unite_sdk.models.backend import run_network
@@ -73,7 +73,7 @@ class LabelledCheck:
         elif job.has_quick:
             bare = manifest.model_copy(update={"measures": {}, "early_exit": None})
             rows["source_only"] = scored(ViewAverage(_source_only(job)), bare, "model without adapting", fast=True)
-        for name, checkpoint in {"quick": "quick", "finetuned": "finetune"}.items():
+        for name, checkpoint in CANDIDATES.items():
             if checkpoint == kept:
                 rows[name] = adapted
             elif job.checkpoints.has(checkpoint):
@@ -83,7 +83,7 @@ class LabelledCheck:
         one_view = Sampling(manifest.sampling.frames, zero_shot.teacher.size, 1, 1)
         plain = manifest.model_copy(update={"sampling": one_view, "measures": {}})
         rows["zero_shot"] = scored(ViewAverage(zero_shot), plain, "zero-shot model")
-        return self._paired(rows, manifest.classes, mean_views)
+        return self._paired(rows, manifest.classes, kept, mean_views)
 
     def _score(self, classifier: Classifier, name: str, fast: bool = False) -> tuple[dict[int, np.ndarray], float]:
         """The readable videos' probabilities by position, and the mean number of views."""
@@ -91,7 +91,9 @@ class LabelledCheck:
         rows, readable, mean_views = classifier.labelled_scores(self._videos, positions, fast, f"Scoring the {name}")
         return dict(zip(readable, rows, strict=True)), mean_views
 
-    def _paired(self, rows: dict[str, dict[int, np.ndarray]], classes: list[str], mean_views: float) -> Answers:
+    def _paired(
+        self, rows: dict[str, dict[int, np.ndarray]], classes: list[str], kept: str, mean_views: float
+    ) -> Answers:
         """On the videos that every model could read."""
         common = set.intersection(*map(set, rows.values()))
         positions = sorted(common)
@@ -103,6 +105,7 @@ class LabelledCheck:
             labels=np.array(self._labels)[positions],
             seen=[self._seen.get(video, Seen.NEVER) for video in videos],
             probabilities={name: np.stack([each[position] for position in positions]) for name, each in rows.items()},
+            kept_as=next((name for name, checkpoint in CANDIDATES.items() if checkpoint == kept), None),
             unreadable={video: self._reasons.get(video, "part of it cannot be decoded") for video in lost},
             mean_views=mean_views,
         )

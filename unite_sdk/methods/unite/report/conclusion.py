@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass
 
-from unite_sdk.methods.finish import verdict
-from unite_sdk.methods.unite.report.scores import Scores, Seen, Yardstick
+from unite_sdk.methods.finish import margin_of_error, verdict
+from unite_sdk.methods.unite.report.scores import CANDIDATES, Scores, Seen, Yardstick
 
 _OPPOSED = 5  # points by which the mean over classes must go against top-1 to put it in doubt
-_CANDIDATES = {"quick": "quick", "finetuned": "finetune"}
 _UNVERIFIED = "Accuracy on the target is unverified."
 _GROUPS = {
     Seen.NEVER: "that this run never saw",
-    Seen.UNLABELLED: "that it trained on without their labels",
+    Seen.UNLABELLED: "that it adapted to without their labels",
     Seen.LABELLED: "that it trained on with their labels",
 }
 
@@ -46,27 +45,32 @@ def _finding(scores: Scores, run: str, measure: str) -> tuple[str, str, str]:
         return "unverified", _UNVERIFIED, f"The test videos are all of one class. Label others with {measure}."
     if commonest.relation != "better" and not _finds_rare_classes(scores):
         headline = f"The model is not measurably better than {commonest.title}."
-        return "useless", headline, f"Do not ship it. Check the source's classes, then {improve}."
+        return (
+            "useless",
+            headline,
+            f"Do not ship it. Check that the source shows the same actions as the target. Then {improve}.",
+        )
     others = {name: other for name, other in scores.yardsticks.items() if other is not commonest}
     winners = [name for name, other in others.items() if _relation(scores, other) == "worse"]
     if best := max(winners, key=lambda name: others[name].top1, default=None):
-        headline = "Adapting made the model worse." if best == scores.baseline else None
-        headline = headline or f"The model is worse than {others[best].title}."
-        if best in _CANDIDATES:
-            command = f"`unite export {run} --candidate {_CANDIDATES[best]}`"
-            return "worse", headline, f"Do not ship it. Export {others[best].title} in its place: {command}."
+        title = others[best].title
+        headline = "Adapting made the model worse." if best == scores.baseline else f"The model is worse than {title}."
+        if best in CANDIDATES:
+            command = f"`unite export {run} --candidate {CANDIDATES[best]}`"
+            return "worse", headline, f"Do not ship it. Export {title} in its place: {command}."
         keep = "Keep the earlier model in service." if best == "start" else "Do not ship it."
         return "worse", headline, f"{keep} To improve this one, {improve}."
+    margin = margin_of_error(scores.top1, scores.videos)
+    likely = f"{max(scores.top1 - margin, 0):.0f}% to {min(scores.top1 + margin, 100):.0f}%"
+    ship = f"Ship it if {likely} right is enough for the job, and the cautions do not rule it out."
     if _relation(scores, baseline) == "better":
-        return "helped", "Adapting helped.", f"Ship it if {scores.top1:.0f}% right is enough for the job."
+        return "helped", "Adapting helped.", ship
     if baseline.relation:
-        advice = "Ship it only if the classes that matter to you are among those that gained. The report lists them."
+        advice = "Ship it only if the classes that matter to you gained. The report lists them."
         return "mixed", "Adapting helped some classes and hurt others.", advice
-    ship = f"Ship it if {scores.top1:.0f}% right is enough for the job."
     if scores.baseline == "start":
         ship = "These videos give no reason to replace the earlier model."
-    advice = f"{ship} A small gain or loss would take more test videos to show: {measure}."
-    return "no_difference", "Adapting made no measurable difference.", advice
+    return "no_difference", "Adapting made no measurable difference.", f"{ship} To test it on more videos: {measure}."
 
 
 def _finds_rare_classes(scores: Scores) -> bool:
@@ -83,15 +87,17 @@ def _relation(scores: Scores, other: Yardstick) -> str | None:
 
 def _evidence(scores: Scores) -> str:
     sentences = [verdict({"adapted": scores.top1}, scores.videos)]
-    if len(scores.groups) == 1:
-        sentences.append(f"They are all videos {_GROUPS[Seen(*scores.groups)]}.")
+    groups = {_GROUPS[Seen(name)]: group for name, group in scores.groups.items()}
+    judged = [title for title, group in groups.items() if group.judged]
+    parts = {title: f"{group.top1:.1f}% of the {group.videos} {title}" for title, group in groups.items()}
+    if len(judged) == 1:
+        sentences.append(f"They are videos {judged[0]}.")
     else:
-        parts = [
-            f"{group.top1:.1f}% of the {group.videos} {_GROUPS[Seen(name)]}{'' if group.judged else ' (left out)'}"
-            for name, group in scores.groups.items()
-        ]
-        sentences.append(f"It gets {', and '.join(parts)}.")
+        sentences.append(f"That is {', and '.join(parts[title] for title in judged)}.")
+    if apart := [part for title, part in parts.items() if title not in judged]:
+        sentences.append(f"Counted apart, it gets {', and '.join(apart)}.")
     for name, other in scores.yardsticks.items():
         if name in (scores.baseline, "commonest") or other.relation == "worse":
-            sentences.append(f"{other.title[0].upper()}{other.title[1:]} gets {other.top1:.1f}%.")
+            doubt = "" if other.relation or other.top1 == scores.top1 else ", a gap that could be chance"
+            sentences.append(f"{other.title[0].upper()}{other.title[1:]} gets {other.top1:.1f}%{doubt}.")
     return " ".join(sentences)

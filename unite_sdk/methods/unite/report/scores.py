@@ -11,6 +11,8 @@ from unite_sdk.runtime.comparison import PairedTest
 from unite_sdk.runtime.metrics import Evaluation, summarise
 from unite_sdk.video.identity import Video
 
+CANDIDATES = {"quick": "quick", "finetuned": "finetune"}
+"""The yardsticks that the run could have kept, and their checkpoints."""
 _ENOUGH_UNSEEN = 20
 _TITLES = {
     "start": "the model that it started from",
@@ -39,7 +41,9 @@ class Answers:
     labels: np.ndarray
     seen: list[Seen]
     probabilities: dict[str, np.ndarray]
-    """`[videos, classes]` by model. A yardstick that is the `adapted` model has the very same array."""
+    """`[videos, classes]` by model."""
+    kept_as: str | None
+    """The other name of the `adapted` model, if it is `quick` or `finetuned`."""
     unreadable: dict[Video, str]
     mean_views: float
 
@@ -116,8 +120,8 @@ class Scores:
 
     @classmethod
     def of(cls, answers: Answers) -> "Scores":
-        rows = answers.probabilities
-        titles = {name: title for name, title in _TITLES.items() if name in rows and rows[name] is not rows["adapted"]}
+        others = answers.probabilities.keys() - {answers.kept_as}
+        titles = {name: title for name, title in _TITLES.items() if name in others}
         baseline = next(name for name in _BASELINES if name in titles)
         judged = answers.judged()
         commonest = np.bincount(judged.labels).argmax()

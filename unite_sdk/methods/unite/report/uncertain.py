@@ -11,6 +11,7 @@ from unite_sdk.video.identity import Video
 from unite_sdk.video.workers import map_ahead
 
 _CLIPS = 6
+_QUICK_CLIPS = 3  # a quick run has only the FP32 graph, which takes seconds a clip on a CPU
 
 
 def least_certain(finished: Finished, kept: str) -> tuple[list[dict[str, Any]], list[str]]:
@@ -21,7 +22,7 @@ def least_certain(finished: Finished, kept: str) -> tuple[list[dict[str, Any]], 
     ranked = (data.target[index].video for index in order if not data.idle[index])
     # `predict` is given a whole clip, and finds its own crops.
     whole = (absolute(video if video in listed else replace(video, box=None)) for video in ranked)
-    videos = list(dict.fromkeys(whole))[:_CLIPS]
+    videos = list(dict.fromkeys(whole))[: _CLIPS if finished.job.config.stages else _QUICK_CLIPS]
     try:
         answers = zip(finished.classifier.predict(videos), videos, strict=True)
         shown = sorted((pair for pair in answers if not pair[0].error), key=lambda pair: pair[0].confidence)
