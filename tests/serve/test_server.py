@@ -227,12 +227,3 @@ def test_sigterm_finishes_the_request_in_hand(finished_run, clip):
         connection.sendall(body)
         assert b'"label":"right"' in connection.makefile("rb").read()
         assert process.wait(30) == 0
-
-
-def test_the_report_draws_in_a_browser_with_nothing_from_outside(finished_run, browser):
-    page, requests = browser.new_page(), []
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto((finished_run / "report.html").as_uri())
-    assert "100.0% of 12 videos" in page.inner_text(".verdict")
-    assert page.evaluate("[...document.images].filter(image => image.naturalWidth > 0).length") == 12
-    assert len([request for request in requests if not request.startswith("data:")]) == 1

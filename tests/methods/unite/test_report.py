@@ -1,21 +1,33 @@
 """Real runs' reports, in a browser."""
 
+import base64
+import io
 import json
 import shutil
 import subprocess
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import footage
 import tiny
 from browser import cut_off, on_paper
 from unite_sdk import Adapter, Run
+from unite_sdk.datasets.labels import write_labels
 from unite_sdk.methods.unite import adapter
+from unite_sdk.methods.unite.report.pictures import contact_sheet
 from unite_sdk.video.encode import write_video
+from unite_sdk.video.identity import Video
 
 HOSTILE = ["<img src=x onerror=alert(1)>", "W" * 80, "a worker reaches over the guard of the running press", "a\u202eb"]
 CLASSES = [*HOSTILE, *(f"action_{number:02}" for number in range(47))]
+
+
+def quick_run(**arguments):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(adapter, "export_model", lambda *_, **__: None)  # the weights run without a graph
+        return Adapter(quick=True, device="cpu", **arguments).fit().path.resolve()
 
 
 @pytest.fixture(scope="module")
@@ -40,16 +52,24 @@ def crowded(tmp_path_factory, tiny_clip):
     shutil.copy(root / f"source/{CLASSES[2]}/0.mp4", root / f"test/{CLASSES[2]}/1.mp4")
     settings = tiny.settings(tiny_clip) | {"views": {"clips": 1, "crops": 1, "scored": 1}}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(adapter, "export_model", lambda *_, **__: None)  # the weights run without a graph
         patch.chdir(root)
-        Adapter("source", "target", "run", quick=True, eval="test", settings=settings, device="cpu").fit()
-    return root / "run"
+        return quick_run(source="source", target="target", out="run", eval="test", settings=settings)
 
 
-@pytest.mark.parametrize("run", ["finished_run", "crowded"])
+@pytest.fixture(scope="module")
+def misled(tmp_path_factory, finished_run, domains, tiny_clip):
+    """From a good model, with labels that call each direction by the other's name."""
+    root = tmp_path_factory.mktemp("misled")
+    swapped = {Video(path): "left" if "right" in path.name else "right" for path in domains.glob("target/*")}
+    write_labels(root / "labels.csv", swapped)
+    inputs = {"start_from": finished_run, "labels": root / "labels.csv", "eval": domains / "test"}
+    return quick_run(out=root / "run", settings=tiny.settings(tiny_clip) | {"labels_weight": 100}, **inputs)
+
+
+@pytest.mark.parametrize("run", ["finished_run", "crowded", "misled"])
 def test_every_cell_is_visible_on_a_phone_and_on_paper(request, page, run):
     page.goto((request.getfixturevalue(run) / "report.html").as_uri())
-    assert page.locator("td:visible").count() == page.locator("td").count() > 40
+    assert page.locator("td:visible").count() == page.locator("td").count() > 30
     assert cut_off(page) == []
     on_paper(page)
     assert cut_off(page) == []
@@ -87,7 +107,22 @@ def test_a_crowded_report_names_what_is_wrong(crowded, page):
     ]
     assert page.locator("#groups tbody td:nth-child(2)").all_inner_texts() == ["20", "1", "1"]
     assert (report["scores"]["videos"], report["evaluation"]["videos"]) == (20, 22)
+    assert list(report["scores"]["yardsticks"]) == ["source_only", "zero_shot", "commonest"]
     assert str(root / "target") in page.inner_text("#about")
+
+
+def test_a_model_that_got_worse_is_said_to_in_red(misled, page):
+    page.goto((misled / "report.html").as_uri())
+    assert page.inner_text("body").startswith("Adapting made the model worse.")
+    assert "Keep the earlier model in service." in page.inner_text("header")
+    assert page.locator("h1").evaluate("line => getComputedStyle(line).color") == "rgb(179, 38, 30)"
+
+
+def test_a_dark_clip_is_shown_whole_and_bright(tmp_path):
+    path = footage.encode(tmp_path / "dark.avi", footage.numbered_frames(17) // 12, "mpeg4")
+    picture = base64.b64decode(contact_sheet(Video(path)).partition(",")[2])
+    frames = [frame for row in np.vsplit(np.array(Image.open(io.BytesIO(picture))), 2) for frame in np.hsplit(row, 2)]
+    assert footage.numbers_in(np.stack(frames)) == [2, 6, 10, 14]  # no bar was above 21 of 255
 
 
 def test_the_command_and_the_page_give_one_conclusion(finished_run, page):

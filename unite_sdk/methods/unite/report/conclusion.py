@@ -43,7 +43,8 @@ def _finding(scores: Scores, run: str, measure: str) -> tuple[str, str, str]:
         return "unverified", _UNVERIFIED, f"It was trained on every test video. Label others with {measure}."
     if len(scores.classes) < 2:
         return "unverified", _UNVERIFIED, f"The test videos are all of one class. Label others with {measure}."
-    if commonest.relation != "better" and not _finds_rare_classes(scores):
+    has_better_start = scores.baseline == "start" and _relation(scores, baseline) == "worse"
+    if commonest.relation != "better" and not _finds_rare_classes(scores) and not has_better_start:
         headline = f"The model is not measurably better than {commonest.title}."
         return (
             "useless",
