@@ -41,6 +41,8 @@ def scored(labels=EVEN, seen=None, kept_as=None, **predicted):
         ({"adapted": wrong(10), "start": wrong(10)}, "no_difference", "no reason to replace the earlier model"),
         ({"adapted": EVEN, "finetuned": EVEN, "kept_as": "finetuned"}, "helped", "Zero-shot CLIP gets 0.0%"),
         ({"adapted": wrong(46), "source_only": wrong(80)}, "useless", "Do not ship"),
+        ({"adapted": NORMAL, "source_only": NORMAL, "quick": wrong(10)}, "worse", "--candidate quick"),
+        ({"adapted": wrong(80), "source_only": NORMAL, "quick": NORMAL}, "useless", "Do not ship"),
         ({"labels": SKEWED, "adapted": NORMAL, "source_only": wrong(50, SKEWED)}, "useless", 'answering "normal"'),
         ({"labels": SKEWED, "adapted": wrong(3, SKEWED), "source_only": wrong(50, SKEWED)}, "helped", "gets 95.0%"),
         ({"labels": SKEWED, "adapted": wrong(20, SKEWED), "source_only": NORMAL}, "mixed", "hurt others"),

@@ -43,15 +43,9 @@ def _finding(scores: Scores, run: str, measure: str) -> tuple[str, str, str]:
         return "unverified", _UNVERIFIED, f"It was trained on every test video. Label others with {measure}."
     if len(scores.classes) < 2:
         return "unverified", _UNVERIFIED, f"The test videos are all of one class. Label others with {measure}."
-    has_better_start = scores.baseline == "start" and _relation(scores, baseline) == "worse"
-    if commonest.relation != "better" and not _finds_rare_classes(scores) and not has_better_start:
-        headline = f"The model is not measurably better than {commonest.title}."
-        return (
-            "useless",
-            headline,
-            f"Do not ship it. Check that the source shows the same actions as the target. Then {improve}.",
-        )
-    others = {name: other for name, other in scores.yardsticks.items() if other is not commonest}
+    is_useless = commonest.relation != "better" and not _finds_rare_classes(scores)
+    floor = commonest.top1 if is_useless else 0  # one useless model is no replacement for another
+    others = {name: other for name, other in scores.yardsticks.items() if other is not commonest and other.top1 > floor}
     winners = [name for name, other in others.items() if _relation(scores, other) == "worse"]
     if best := max(winners, key=lambda name: others[name].top1, default=None):
         title = others[best].title
@@ -61,6 +55,10 @@ def _finding(scores: Scores, run: str, measure: str) -> tuple[str, str, str]:
             return "worse", headline, f"Do not ship it. Export {title} in its place: {command}."
         keep = "Keep the earlier model in service." if best == "start" else "Do not ship it."
         return "worse", headline, f"{keep} To improve this one, {improve}."
+    if is_useless:
+        headline = f"The model is not measurably better than {commonest.title}."
+        advice = f"Do not ship it. Check that the source shows the same actions as the target. Then {improve}."
+        return "useless", headline, advice
     margin = margin_of_error(scores.top1, scores.videos)
     likely = f"{max(scores.top1 - margin, 0):.0f}% to {min(scores.top1 + margin, 100):.0f}%"
     ship = f"Ship it if {likely} right is enough for the job, and the cautions do not rule it out."
