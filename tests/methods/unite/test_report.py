@@ -115,6 +115,7 @@ def test_a_model_that_got_worse_is_said_to_in_red(misled, page):
     page.goto((misled / "report.html").as_uri())
     assert page.inner_text("body").startswith("Adapting made the model worse.")
     assert "Keep the earlier model in service." in page.inner_text("header")
+    assert page.locator("header code").first.inner_text() == f"unite label {misled}"
     assert page.locator("h1").evaluate("line => getComputedStyle(line).color") == "rgb(179, 38, 30)"
 
 
