@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-import open_clip
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -28,9 +27,12 @@ def _find(name: str) -> tuple[dict[str, Any], bool]:
     """The model's config in open_clip's terms, and whether it is an X-CLIP."""
     if name.startswith(("hf-hub:", "local-dir:")):
         with fetching(name, _OFFLINE):
-            xclip = xclip_config(name)
-            if config := xclip or open_clip.get_model_config(name):
-                return config, xclip is not None
+            if xclip := xclip_config(name):
+                return xclip, True
+            import open_clip  # it takes seconds, which `label` and `inspect` can do without
+
+            if config := open_clip.get_model_config(name):
+                return config, False
     raise UsageError(f"{name!r} does not name CLIP weights. Write hf-hub:OWNER/MODEL or local-dir:FOLDER.")
 
 
@@ -62,6 +64,8 @@ def clip_architecture(name: str) -> Architecture:
 
 class Clip:
     def __init__(self, name: str, device: torch.device) -> None:
+        import open_clip
+
         self.name = name
         self.device = device
         self._is_plain = plain_vit(name) is not None

@@ -8,12 +8,11 @@ import re
 from pathlib import Path
 from typing import Any
 
-import open_clip
 import torch
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import EntryNotFoundError
 from safetensors.torch import load_file
-from torch import Tensor
+from torch import Tensor, nn
 
 _IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _RENAMES = {
@@ -60,7 +59,9 @@ def xclip_config(name: str) -> dict[str, Any] | None:
     }
 
 
-def load_xclip(name: str, config: dict[str, Any]) -> open_clip.CLIP:
+def load_xclip(name: str, config: dict[str, Any]) -> nn.Module:
+    import open_clip  # reading a config should not wait for it
+
     with torch.device("meta"):
         model = open_clip.CLIP(**config)
     model.attn_mask = torch.full((model.context_length,) * 2, -torch.inf).triu(1)
@@ -91,6 +92,8 @@ def _renamed(stored: dict[str, Tensor]) -> dict[str, Tensor]:
 
 def _take_clip_statistics(weights: dict[str, Tensor]) -> None:
     """X-CLIP normalises colours as ImageNet does. The difference is linear, so its first layer can absorb it."""
+    import open_clip
+
     own_mean, own_std = (torch.tensor(values).view(3, 1, 1) for values in _IMAGENET)
     mean = torch.tensor(open_clip.OPENAI_DATASET_MEAN).view(3, 1, 1)
     std = torch.tensor(open_clip.OPENAI_DATASET_STD).view(3, 1, 1)

@@ -20,8 +20,6 @@ from unite_sdk.methods.unite.dataset import Dataset
 from unite_sdk.methods.unite.listing import Listing
 from unite_sdk.methods.unite.presets import resolve_config
 from unite_sdk.methods.unite.stages.corrections import head_inputs
-from unite_sdk.methods.unite.stages.domains import Domains
-from unite_sdk.methods.unite.stages.scoring import score_cached
 from unite_sdk.methods.unite.start import Start
 from unite_sdk.runs.inputs import CHECKPOINTS
 from unite_sdk.training.device import training_precision
@@ -30,6 +28,8 @@ from unite_sdk.video.identity import Video
 
 _CLIPS = "clips.json"
 _VIDEOS = TypeAdapter(list[Video])
+_Scores = tuple[list[Video], torch.Tensor, torch.Tensor]
+"""Clips, their probabilities and their features."""
 
 
 @dataclass(frozen=True)
@@ -42,27 +42,10 @@ class Survey:
     @classmethod
     def of(cls, start: Start, videos: Path | None, device: torch.device) -> "Survey":
         """Of `videos`, or else of the run's target. Clips whose files are gone are left out."""
-        classes = len(start.manifest.classes)
-        if not videos and (stored := _stored(start)):
-            clips, probabilities, features = stored
-        else:
-            if not (place := videos or start.place("target")):
-                raise UsageError(f"The videos of {start.model.path} are not here. Name some after the model.")
-            config = resolve_config("auto", device.type == "cuda", start.settings())
-            listing = Listing.continuing(start, find_videos(place))
-            with training_precision(config.precision):
-                data = Dataset(listing, FrameCache(**config.cache.model_dump()), config)
-                for error in data.unreadable.values():
-                    say(f"Unreadable: {error}")
-                if not data.target:
-                    raise UniteError(f"{place} holds nothing that can be read and in which something moves.")
-                loader = Domains.split(data, config, start.architecture, device).target
-                probabilities, features = score_cached(
-                    start.student(classes).to(device), loader, "Looking at the videos"
-                )
-            clips = [canonical(cached.video) for cached in data.target]
+        stored = None if videos else _stored(start)
+        clips, probabilities, features = stored or _scored(start, videos, device)
         here = [index for index, clip in enumerate(clips) if clip.path.exists()]
-        rows, _ = head_inputs(start.student(classes), features[here])
+        rows, _ = head_inputs(start.student(len(start.manifest.classes)), features[here])
         return cls([clips[index] for index in here], probabilities[here].numpy(), rows.numpy())
 
 
@@ -71,7 +54,7 @@ def record_clips(run: Path, clips: Sequence[Video]) -> None:
     write_text(run / _CLIPS, json.dumps(_VIDEOS.dump_python(list(map(canonical, clips))), default=str))
 
 
-def _stored(start: Start) -> tuple[list[Video], torch.Tensor, torch.Tensor] | None:
+def _stored(start: Start) -> _Scores | None:
     if not (start.run and start.model.path.resolve().name == "model" and (start.run / _CLIPS).exists()):
         return None
     path = start.run / CHECKPOINTS / f"{Run(start.run).report['kept']}.scores.safetensors"
@@ -80,3 +63,24 @@ def _stored(start: Start) -> tuple[list[Video], torch.Tensor, torch.Tensor] | No
         return None
     scores = load_tensors(path)
     return clips, scores["probabilities"], scores["features"]
+
+
+def _scored(start: Start, videos: Path | None, device: torch.device) -> _Scores:
+    # These bring torchvision, whose import takes longer than picking from stored scores does.
+    from unite_sdk.methods.unite.stages.domains import Domains
+    from unite_sdk.methods.unite.stages.scoring import score_cached
+
+    if not (place := videos or start.place("target")):
+        raise UsageError(f"The videos of {start.model.path} are not here. Name some after the model.")
+    config = resolve_config("auto", device.type == "cuda", start.settings())
+    listing = Listing.continuing(start, find_videos(place))
+    with training_precision(config.precision):
+        data = Dataset(listing, FrameCache(**config.cache.model_dump()), config)
+        for error in data.unreadable.values():
+            say(f"Unreadable: {error}")
+        if not data.target:
+            raise UniteError(f"{place} holds nothing that can be read and in which something moves.")
+        loader = Domains.split(data, config, start.architecture, device).target
+        student = start.student(len(start.manifest.classes)).to(device)
+        probabilities, features = score_cached(student, loader, "Looking at the videos")
+    return [canonical(cached.video) for cached in data.target], probabilities, features
