@@ -23,6 +23,7 @@ from cases import recorded
 from unite_sdk import Adapter, Predictor, Run
 from unite_sdk.datasets.discovery import find_labelled
 from unite_sdk.export.graphs import GraphExporter
+from unite_sdk.methods.unite.stages import head
 
 Clips = list[tuple[Path, str]]
 
@@ -39,6 +40,8 @@ class Case:
     settings: dict[str, Any] = field(default_factory=dict)
     scores: str = "export"
     """`export` scores the exported model on target and test. `target` exports nothing, and takes the run's scores."""
+    is_centred: bool = True
+    """Without its centre on the target, a quick model has seen only the source."""
 
 
 def clips_of(place: Path) -> Clips:
@@ -82,6 +85,7 @@ def direction(_: Case, folder: Path) -> Case:
 
 ROWS: dict[str, Callable[[Case, Path], Case]] = {
     "quick": changed("export", QUICK),
+    "source-only": lambda case, _: replace(case, settings=QUICK, scores="target", is_centred=False),
     "seed-0": changed("export", {"seed": 0}),
     "seed-1": changed("export", {"seed": 1}),
     "paper-rule": changed("target", {"selftrain.rule": "match_or_conf"}),
@@ -108,6 +112,9 @@ def measure(row: str, fast: bool, task: Path, folder: Path) -> dict[str, Any]:
     settings = {"preset": "cpu"} | case.settings
     adapter = Adapter(source, target, folder / "run", settings=settings)
     with ExitStack() as shortcuts:
+        shortcuts.enter_context(patch("unite_sdk.methods.unite.report.record.least_certain", return_value=([], [])))
+        if not case.is_centred:
+            shortcuts.enter_context(patch.object(head, "target_centre", lambda _, means, *__: means.mean(dim=0)))
         if case.scores != "export":
             shortcuts.enter_context(patch("unite_sdk.methods.unite.adapter.export_model", return_value=None))
         elif fast:

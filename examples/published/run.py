@@ -38,7 +38,7 @@ for source, target in permutations(DOMAINS[benchmark], 2):
         classes=Path(__file__).with_name(f"{benchmark}.txt"),
         **options,
     ).fit()
-    table[f"{source} to {target}"] = list(run.report["accuracy"].values())
+    table[f"{source} to {target}"] = [run.report["accuracy"][name] for name in ("zero_shot", "finetuned", "adapted")]
 table["mean"] = [mean(column) for column in zip(*table.values(), strict=True)]
 
 print(f"{'':24}{'CLIP':>10}{'stage 2':>10}{'UNITE':>10}")

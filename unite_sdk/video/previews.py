@@ -24,14 +24,14 @@ def write_preview(video: Video, path: Path) -> None:
     """`path` ends in `.mp4` or `.webm`. Run this in a helper."""
     decoded = decode(video, partial(even_positions, limit=_MOST_FRAMES), _SHORT_SIDE)
     count, height, width, _ = decoded.frames.shape
-    levels = _brightening(decoded.frames[:, ::8, ::8])
+    levels = brightening(decoded.frames[:, ::8, ::8])
     frames = (levels[frame[: height // 2 * 2, : width // 2 * 2]] for frame in decoded.frames)
     rate = Fraction(count / max(decoded.seconds, _SHORTEST_SECONDS)).limit_denominator(100)
     speed = {"deadline": "realtime", "cpu-used": "8", "b": "2M"} if path.suffix == ".webm" else {"preset": "ultrafast"}
     write_video(path, frames, rate, **speed)
 
 
-def _brightening(sample: Pixels) -> Pixels:
+def brightening(sample: Pixels) -> Pixels:
     """A level for each of the 256. One curve serves the whole clip, so that changes of light still show."""
     white = max(float(np.quantile(sample, 0.995)), _DARKEST_WHITE)
     mean = float(np.clip(sample.mean() / white, 0.02, _MIDDLE_GREY))

@@ -15,7 +15,7 @@ from torch import Tensor
 from unite_sdk.video.decode import decode
 from unite_sdk.video.identity import Video
 from unite_sdk.video.pixels import Pixels
-from unite_sdk.video.previews import _brightening
+from unite_sdk.video.previews import brightening
 from unite_sdk.video.sampling import even_positions
 from unite_sdk.video.workers import isolated
 
@@ -70,7 +70,7 @@ def _round_up(value: float) -> float:
 
 
 def _brightened(frames: Pixels) -> Pixels:
-    return _brightening(frames[:, ::4, ::4])[frames]
+    return brightening(frames[:, ::4, ::4])[frames]
 
 
 def _data_url(frames: Pixels, rows: int) -> str:
