@@ -1,11 +1,15 @@
 """The manual's commands and snippets, and the examples that no other test runs, on tiny networks."""
 
+import json
 import re
 import runpy
 import shlex
 import shutil
+import subprocess
 import sys
+from glob import glob
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -13,6 +17,7 @@ import typer
 
 import footage
 from unite_sdk import cli
+from unite_sdk.demo import run as demo
 from unite_sdk.methods.unite import presets
 from unite_sdk.methods.unite.presets import resolve_config
 from unite_sdk.runs.overrides import read_settings
@@ -20,13 +25,14 @@ from unite_sdk.runtime.watching.site import Site
 from unite_sdk.video.encode import write_video
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+TUTORIAL = ROOT / "docs/tutorial.md"
+PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/*.md")) - {TUTORIAL})]
 # These need a GPU or a camera, never end, or train again. Their arguments are checked here, and other tests run them.
 ONLY_PARSED = re.compile(r"tensorrt|rtsp:|--site|--gpus|--port|serve|handcentric|HandCentric|demo")
 
 
-def blocks(language):
-    return [block for page in PAGES for block in re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)]
+def blocks(language, pages=PAGES):
+    return [block for page in pages for block in re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)]
 
 
 COMMANDS = sorted(
@@ -35,10 +41,14 @@ COMMANDS = sorted(
 
 
 @pytest.fixture
-def as_in_the_manual(finished_run, domains, recording, tmp_path, monkeypatch):
+def tiny_presets(finished_run, monkeypatch):
     config = resolve_config("cpu", False, read_settings(finished_run / "config.yaml"))
     for name in ("cpu", "base"):
         monkeypatch.setitem(presets.PRESETS, name, lambda: config)
+
+
+@pytest.fixture
+def as_in_the_manual(tiny_presets, finished_run, domains, recording, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(finished_run, "runs/night")
     places = {"day": "source", "night": "target", "labelled": "test", "clip.mp4": "test/left/0.mp4"}
@@ -92,7 +102,7 @@ def anchors(page):
     return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
-@pytest.mark.parametrize("page", [*PAGES, ROOT / "CONTRIBUTING.md"], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, TUTORIAL, ROOT / "CONTRIBUTING.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text())
     assert links
@@ -105,6 +115,57 @@ def test_links_lead_somewhere(page):
 def run_example(monkeypatch, name, *arguments):
     monkeypatch.setattr(sys, "argv", [name, *arguments])
     runpy.run_path(str(ROOT / "examples" / name))
+
+
+@pytest.fixture
+def demo_videos(tmp_path, monkeypatch):
+    """Under the demo's names, but easy enough for a tiny network: a square slides another way for each class."""
+
+    def draw(action, night, rng):
+        frames = footage.sliding_square(True, rng, dark=night)[:, :, 8:56]
+        return np.rot90(frames, demo.ACTIONS.index(action), axes=(1, 2)).copy()
+
+    monkeypatch.setattr(demo, "draw", draw)
+    monkeypatch.setattr(demo, "Adapter", Mock())
+    demo.run_demo(tmp_path / "runs/demo", "cpu")
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def receiver():
+    with subprocess.Popen(
+        [sys.executable, ROOT / "examples/receiver.py", "0"], stdout=subprocess.PIPE, text=True
+    ) as it:
+        yield it
+        it.terminate()
+
+
+def test_the_tutorial(tiny_presets, demo_videos, receiver, unite, tmp_path, monkeypatch):
+    monkeypatch.setenv("UNITE_STATE", str(tmp_path / "state"))
+    address = receiver.stdout.readline().split()[-1]
+    (site,) = blocks("yaml", [TUTORIAL])
+    Path("runs/demo/site.yaml").write_text(site)
+
+    for command in "".join(blocks("sh", [TUTORIAL])).replace("http://127.0.0.1:8765", address).splitlines():
+        match [found for word in shlex.split(command) for found in sorted(glob(word)) or [word]]:
+            case ["unite", *arguments]:
+                status, output, messages = unite(*arguments)
+                assert (status, bool(output)) == (0, True), messages
+            case ["cd", folder]:
+                monkeypatch.chdir(folder)
+            case ["python", script, *arguments]:
+                assert Path(script).exists()
+                run_example(monkeypatch, Path(script).name, *arguments)
+            case _:  # the fixtures stand for these
+                assert re.match(r"make demo$|source .venv|python3 ../../examples/receiver.py 8765$", command)
+
+    receiver.terminate()
+    alerts = [json.loads(line) for line in receiver.stdout]
+    shown = [json.loads(line) for line in TUTORIAL.read_text().splitlines() if line.startswith("{")]
+    assert [alert["label"] for alert in alerts] == [alert["label"] for alert in shown] != []
+    assert alerts[0].keys() == shown[0].keys()
+    assert all(Path(alert[kind]).exists() for alert in alerts for kind in ("picture", "clip"))
 
 
 def test_the_adapt_and_export_example(as_in_the_manual, monkeypatch):
