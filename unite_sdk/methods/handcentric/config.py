@@ -1,6 +1,7 @@
 """Every setting of a hand-centric run, and its presets."""
 
 from collections.abc import Callable
+from typing import Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
@@ -26,9 +27,14 @@ class DetectorSettings(StepSchedule):
     pool: PositiveInt = 7
     regions: PositiveInt = 128
     context: PositiveInt = 128
-    adapt: bool = False
-    """MEAA. Off by default: however we trained it, plain Faster R-CNN found more of the target's hands."""
+    adapt: bool | Literal["selftrain"] = "selftrain"
+    """`true` is MEAA."""
     domain_weight: NonNegativeFloat = 1
+    """Of MEAA's losses."""
+
+    @property
+    def has_meaa(self) -> bool:
+        return self.adapt is True
 
 
 class Ta3nSettings(StepSchedule):

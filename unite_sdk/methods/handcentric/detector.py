@@ -5,11 +5,13 @@ Detection keeps a fixed number of boxes at every step, so that it exports inside
 Shapes: pictures [N, 3, height, width] from 0 to 1; boxes [N, K, 4] as left, top, right, bottom; scores [N, K].
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
 from torchvision.models.detection.anchor_utils import AnchorGenerator
 from torchvision.models.detection.faster_rcnn import FastRCNNPredictor
 from torchvision.models.detection.image_list import ImageList
@@ -41,9 +43,9 @@ class HandDetector(nn.Module):
         self.settings, self.scale = settings, settings.size / short_side
         self.normalise, self.resnet = Normalise(), resnet(backbone, pretrained)
         self.channels = [level["num_chs"] for level in self.resnet.feature_info[1:4]]
-        self.luaa = Luaa(self.channels[0], settings.context) if settings.adapt else None
-        self.muca = Muca(self.channels, settings.context) if settings.adapt else None
-        self.region_width = self.resnet.num_features + 3 * settings.context * settings.adapt
+        self.luaa = Luaa(self.channels[0], settings.context) if settings.has_meaa else None
+        self.muca = Muca(self.channels, settings.context) if settings.has_meaa else None
+        self.region_width = self.resnet.num_features + 3 * settings.context * settings.has_meaa
 
         anchors = AnchorGenerator((tuple(side * settings.size / 600 for side in (128, 256, 512)),), ((0.5, 1, 2),))
         before, after = {"training": 2000}, {"training": 4 * settings.regions}
@@ -53,18 +55,18 @@ class HandDetector(nn.Module):
         # Only its matching, sampling and box coding are used: MUCA has no place in its forward pass.
         self.sampler = RoIHeads(None, None, None, 0.5, 0.5, settings.regions, 0.25, None, 0, _FINAL_OVERLAP, 100)
 
-    def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, pictures: Tensor, zoom: float = 1) -> tuple[Tensor, Tensor]:
         """Boxes and their scores. A box that a better one overlaps scores 0."""
-        scene = self.look(pictures)
+        scene = self.look(pictures, zoom)
         proposals = self.propose(scene)
         logits, offsets = self.predictor(self.describe(scene, proposals))
         boxes = _clipped(self.sampler.box_coder.decode_single(offsets[:, 4:].float(), proposals.flatten(0, 1)), scene)
         boxes, scores = boxes.view_as(proposals), logits.float().softmax(dim=1)[:, 1].view(proposals.shape[:2])
-        boxes, scores = _best(boxes, scores, proposals.shape[1])
-        return boxes / self.scale, scores * _stands_alone(boxes, _FINAL_OVERLAP)
+        boxes, scores = suppressed(boxes, scores)
+        return boxes / (zoom * self.scale), scores
 
-    def look(self, pictures: Tensor) -> Scene:
-        size, net = [round(self.scale * side) for side in pictures.shape[2:]], self.resnet
+    def look(self, pictures: Tensor, zoom: float = 1) -> Scene:
+        size, net = [round(zoom * self.scale * side) for side in pictures.shape[2:]], self.resnet
         pictures = self.normalise(F.interpolate(pictures, size, mode="bilinear"))
         first, pulled = net.layer1(net.maxpool(net.act1(net.bn1(net.conv1(pictures))))), []
         if self.luaa:
@@ -94,14 +96,19 @@ class HandDetector(nn.Module):
             return regions
         return torch.cat([scene.context[:, None].expand(-1, boxes.shape[1], -1).flatten(0, 1), regions], dim=1)
 
-    def detection_loss(self, scene: Scene, boxes: Tensor) -> tuple[Tensor, Tensor]:
-        """Faster R-CNN's four losses for one picture with these boxes `[K, 4]`, and the regions that it sampled."""
-        truth = [{"boxes": self.scale * boxes, "labels": boxes.new_ones(len(boxes), dtype=torch.long)}]
-        pictures = ImageList(scene.pictures, [scene.pictures.shape[2:]])
-        proposals, losses = self.rpn(pictures, {"0": scene.levels[2].float()}, truth)  # anchors take its type
-        (sampled,), _, labels, targets = self.sampler.select_training_samples([proposals[0].float()], truth)
-        regions = self.describe(scene, sampled[None])
-        return torch.stack([*losses.values(), *fastrcnn_loss(*self.predictor(regions), labels, targets)]).sum(), regions
+    def detection_loss(self, scene: Scene, boxes: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+        """Faster R-CNN's four losses for pictures with these boxes, `[K, 4]` each, and the regions that it sampled."""
+        truth = [{"boxes": self.scale * own, "labels": own.new_ones(len(own), dtype=torch.long)} for own in boxes]
+        pictures = ImageList(scene.pictures, [scene.pictures.shape[2:]] * len(boxes))
+        exactly = torch.autocast(scene.pictures.device.type, enabled=False)  # in bf16 a box is out by whole pixels
+        with exactly:
+            proposals, losses = self.rpn(pictures, {"0": scene.levels[2].float()}, truth)
+        sampled, _, labels, targets = self.sampler.select_training_samples(proposals, truth)
+        is_sampled = pad_sequence(labels, batch_first=True, padding_value=-1).flatten() >= 0
+        regions = self.describe(scene, pad_sequence(sampled, batch_first=True))[is_sampled]
+        with exactly:
+            on_regions = fastrcnn_loss(*self.predictor(regions.float()), labels, targets)
+        return torch.stack([*losses.values(), *on_regions]).sum(), regions
 
 
 def union(boxes: Tensor, is_hand: Tensor, side: int) -> Tensor:
@@ -115,6 +122,12 @@ def union(boxes: Tensor, is_hand: Tensor, side: int) -> Tensor:
 def hands_region(detector: HandDetector, pictures: Tensor) -> Tensor:
     boxes, scores = detector(pictures)
     return union(boxes, scores >= _HAND_SCORE, pictures.shape[-1])
+
+
+def suppressed(boxes: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
+    """Best first, with a score of 0 for each box that a better one overlaps."""
+    boxes, scores = _best(boxes, scores, scores.shape[1])
+    return boxes, scores * _stands_alone(boxes, _FINAL_OVERLAP)
 
 
 def _best(boxes: Tensor, scores: Tensor, count: int) -> tuple[Tensor, Tensor]:

@@ -15,7 +15,8 @@ from unite_sdk.errors import UniteError
 from unite_sdk.methods.handcentric.clips import Clips
 from unite_sdk.methods.handcentric.config import HandConfig
 from unite_sdk.methods.handcentric.detector import HandDetector
-from unite_sdk.methods.handcentric.stages import TrainDetector, TrainTa3n, TrainTsm, seed_torch
+from unite_sdk.methods.handcentric.detector_stages import SelfTrainDetector, TrainDetector
+from unite_sdk.methods.handcentric.stages import TrainTa3n, TrainTsm, seed_torch
 from unite_sdk.methods.handcentric.system import Blueprint, Extractor
 from unite_sdk.methods.handcentric.ta3n import Ensemble
 from unite_sdk.methods.handcentric.tsm import Tsm
@@ -109,10 +110,10 @@ def train_detector(
     """It needs no labelled clips, so it stands apart from the job."""
     seed_torch(config.seed, "detector")
     detector = HandDetector(config.backbone, config.detector, config.size, config.pretrained).to(device)
-    stage = partial(TrainDetector, detector, pictures, draw_target, config)
+    kind = SelfTrainDetector if config.detector.adapt == "selftrain" else TrainDetector
     # On a CPU, bf16 saves it only a quarter of the time, and it then found fewer of the target's hands.
     with training_precision("fp32" if device.type == "cpu" else config.precision):
-        _load_or_train(config, folder, "detector", detector, stage)
+        _load_or_train(config, folder, "detector", detector, partial(kind, detector, pictures, draw_target, config))
     return detector
 
 

@@ -66,13 +66,20 @@ class Discriminators(nn.Module):
             nn.Linear(region_width, 4 * width), nn.ReLU(), nn.Linear(4 * width, width), nn.ReLU(), nn.Linear(width, 2)
         )
 
-    def forward(self, levels: Sequence[Tensor], pulled: Sequence[Tensor], regions: Tensor, domain: int) -> Tensor:
-        """One picture's domain loss. `pulled` is LUAA's map and MUCA's three outputs."""
+    def forward(
+        self, levels: Sequence[Tensor], pulled: Sequence[Tensor], regions: Tensor, domain: int
+    ) -> dict[str, Tensor]:
+        """The losses on pictures of one domain. `pulled` is LUAA's map and MUCA's three outputs."""
+        luaa, *muca = ((values.float() - domain).square().mean() for values in pulled)
         middle = self.middle(reverse_gradient(levels[1])).float()
-        squares = torch.stack([(values.float() - domain).square().mean() for values in pulled]).sum()
-        focal = focal_loss(self.last(self.mixing(self.mixing(reverse_gradient(levels[2])))), domain)
-        focal = focal + focal_loss(self.instance(reverse_gradient(regions)), domain)
-        return 0.5 * (squares + focal) - 0.075 * F.log_softmax(middle, dim=1)[:, domain].mean()
+        last = self.last(self.mixing(self.mixing(reverse_gradient(levels[2]))))
+        return {
+            "luaa": 0.5 * luaa,
+            "muca": 0.5 * torch.stack(muca).sum(),
+            "middle": -0.075 * F.log_softmax(middle, dim=1)[:, domain].mean(),
+            "last": 0.5 * focal_loss(last, domain),
+            "instance": 0.5 * focal_loss(self.instance(reverse_gradient(regions)), domain),
+        }
 
 
 def _convolutions(widths: Sequence[int], kernel: int) -> nn.Sequential:

@@ -1,8 +1,7 @@
-"""The three things that get trained, each a loss and the batches it needs."""
+"""How TSM and TA3N are trained, each by a loss and the batches it needs."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,18 +10,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from unite_sdk.data.order import Order, generator
-from unite_sdk.datasets.boxes import Box
-from unite_sdk.methods.handcentric.clips import Clips, read_boxed_picture
+from unite_sdk.methods.handcentric.clips import Clips
 from unite_sdk.methods.handcentric.config import HandConfig
-from unite_sdk.methods.handcentric.detector import HandDetector
 from unite_sdk.methods.handcentric.layers import freeze_norms, start_small
-from unite_sdk.methods.handcentric.meaa import Discriminators
 from unite_sdk.methods.handcentric.ta3n import Ta3n, attentive_entropy, class_loss, domain_loss
 from unite_sdk.methods.handcentric.tsm import Tsm
 from unite_sdk.models.student import as_clips
 from unite_sdk.runs.schedule import StepSchedule
 from unite_sdk.training.stage import Stage
-from unite_sdk.video.pixels import Pixels
 
 _TARGET_BATCHES = 0.5, 4
 
@@ -95,51 +90,6 @@ class TrainTsm(HandStage):
     def losses(self, **batches: Tensor) -> dict[str, Tensor]:
         features = F.dropout(self._tsm(as_clips(batches["pixels"])), self._settings.dropout)
         return {"loss": class_loss([head(features).mean(dim=1) for head in self._heads], batches["labels"])}
-
-
-class TrainDetector(HandStage):
-    """Each sample pairs a boxed source picture with an unlabelled target frame. An epoch sees each picture twice."""
-
-    def __init__(
-        self,
-        detector: HandDetector,
-        pictures: Mapping[Path, Sequence[Box]],
-        draw_target: Callable[[np.random.Generator], Pixels],
-        config: HandConfig,
-    ) -> None:
-        settings, net = config.detector, detector.train().resnet
-        freeze_norms(net)
-        net.conv1.requires_grad_(False)
-        self._discriminators = Discriminators(detector.channels, detector.region_width, settings.context)
-        network = nn.ModuleList([detector, self._discriminators]).to(next(detector.parameters()).device)
-        super().__init__("detector", network, settings, 2 * len(pictures), config.seed)
-        self.micro_batch = 1  # pictures differ in shape
-        self._detector, self._pictures, self._draw_target = detector, list(pictures.items()), draw_target
-        self._order, self._size = Order(config.seed, self.name, np.arange(len(pictures))), config.size
-
-    def load(self, samples: range) -> dict[str, Tensor]:
-        (position,) = samples
-        rng = generator(self._seed, self.name, position)
-        picture, boxes = read_boxed_picture(*self._pictures[self._order[position]], self._size)
-        if rng.random() < 0.5:
-            picture, boxes = picture[:, ::-1], boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (picture.shape[1], 0) * 2
-        batches: dict[str, np.ndarray] = {"source": picture, "boxes": boxes.astype(np.float32)}
-        if self._detector.settings.adapt:
-            batches["target"] = self._draw_target(rng)[:, :: rng.choice([1, -1])]
-        return {name: torch.from_numpy(array.copy()) for name, array in batches.items()}
-
-    def losses(self, **batches: Tensor) -> dict[str, Tensor]:
-        detector = self._detector
-        source = detector.look(as_clips(batches["source"][None, None])[0])
-        detection, regions = detector.detection_loss(source, batches["boxes"])
-        if not detector.settings.adapt:
-            return {"loss": detection}
-        target = detector.look(as_clips(batches["target"][None, None])[0])
-        domain = self._discriminators(source.levels, source.pulled, regions, 0)
-        domain = domain + self._discriminators(
-            target.levels, target.pulled, detector.describe(target, detector.propose(target)), 1
-        )
-        return {"loss": detection + detector.settings.domain_weight * domain, "detection": detection, "domain": domain}
 
 
 class TrainTa3n(HandStage):
