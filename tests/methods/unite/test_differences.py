@@ -28,6 +28,11 @@ def test_the_conclusion_names_what_matters():
     assert conclusion(compare(measured(), Measures([], [], []), True)) == "There are no readable videos to compare."
 
 
+def test_a_shaking_camera_is_not_taken_for_large_actors():
+    assert what_matters(measured(actor=0.38), measured(actor=0.96)) == {}
+    assert what_matters(measured(actor=0.38), measured(actor=0.8)) == {"actor_size": "larger actors"}
+
+
 @pytest.mark.parametrize(
     ("source", "target", "matters"),
     [([2, 2, 2], [2.2], False), ([1, 2, 8], [4], False), ([2, 2, 2], [4], True), ([2, 2, 2], [1], True)],

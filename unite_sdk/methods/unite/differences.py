@@ -22,6 +22,7 @@ _WORDS = {
 }
 _LEAST_RATIO = 1.5
 _ORDINARY = 0.1, 0.9  # quantiles of the source's own videos
+_WHOLE_PICTURE = 0.9  # a shaking camera, rather than an actor of this size
 _FAINTEST = 1  # grey level, under which a ratio means nothing
 _PHOTOGRAPH = {"brightness": 107.0, "contrast": 56.0}  # what `normalise_exposure` gives every clip
 _LEAST_CONTRAST = 5  # and the least that it stretches
@@ -48,6 +49,7 @@ class Difference:
 
 _SMALL = Difference(False, "the two are close")
 _FAMILIAR = Difference(False, "the source varies as much")
+_ALL_MOVES = Difference(False, "the whole picture moves")
 _EVENED_OUT = Difference(False, "exposure is evened out")
 
 
@@ -75,7 +77,8 @@ def compare(source: Measures, target: Measures, normalises_exposure: bool) -> di
         for name, seen in as_seen.items():
             differences[name] = _EVENED_OUT if as_filmed[name] != _SMALL and seen == _SMALL else seen
     if source.actor_size and target.actor_size:
-        differences["actor_size"] = _judge("actor_size", [source.actor_size], [target.actor_size], LEAST_ZOOM)
+        sizes = _judge("actor_size", [source.actor_size], [target.actor_size], LEAST_ZOOM)
+        differences["actor_size"] = _ALL_MOVES if sizes.matters and target.actor_size >= _WHOLE_PICTURE else sizes
     return differences
 
 

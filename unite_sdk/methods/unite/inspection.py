@@ -24,7 +24,6 @@ from unite_sdk.methods.unite.presets import resolve_config
 from unite_sdk.training.device import torch_device
 from unite_sdk.video.areas import WHOLE
 from unite_sdk.video.identity import Video
-from unite_sdk.video.regions import LEAST_ZOOM
 from unite_sdk.video.sampling import even_positions
 
 _MEASURED_VIDEOS = 100
@@ -101,7 +100,7 @@ def inspect(
         differences=differences,
         verdict=conclusion(differences),
         problems=data.problems(),
-        notes=_size_notes(*domains),
+        notes=_size_notes(*domains) if "actor_size" in differences and differences["actor_size"].matters else [],
         preset=config.preset,
         cache_bytes=sum(stored),
         uncached=len(cache.entries) - len(stored),
@@ -166,14 +165,11 @@ def _picture_size(cached: CachedVideo) -> tuple[int, int]:
 
 
 def _size_notes(source: DomainSummary, target: DomainSummary) -> list[str]:
-    if not source.actor_size or not target.actor_size:
-        return []
+    assert source.actor_size and target.actor_size
     small, name, other = (
         (source, "source", "target") if source.actor_size < target.actor_size else (target, "target", "source")
     )
     times = max(source.actor_size, target.actor_size) / min(source.actor_size, target.actor_size)
-    if times < LEAST_ZOOM:
-        return []
     if small.crops:
         outcome = f"{small.crops} of its {small.videos} clips are crops around them"
     else:
