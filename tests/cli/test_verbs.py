@@ -106,7 +106,7 @@ def test_inspect_tells_a_file_that_is_named_twice_from_a_copy(domains, tiny_clip
 
 
 def test_demo_draws_adapts_and_scores_held_out_videos(tiny_clip, unite, tmp_path, monkeypatch):
-    monkeypatch.setattr(demo, "_VIDEOS_PER_CLASS", 2)
+    monkeypatch.setattr(demo, "_VIDEOS_PER_CLASS", {"source": 2, "target": 2, "test": 2})
     monkeypatch.setattr(demo, "_SETTINGS", tiny.settings(tiny_clip) | {"stages": "finetune", "finetune.steps": 2})
     status, output, _ = unite("demo", "--out", tmp_path, "--device", "cpu")
     report = json.loads((tmp_path / "run/report.json").read_text())

@@ -14,13 +14,13 @@ from unite_sdk.video.encode import write_video
 from unite_sdk.video.identity import is_clutter
 from unite_sdk.video.workers import map_ahead
 
-_VIDEOS_PER_CLASS = 12
+_VIDEOS_PER_CLASS = {"source": 12, "target": 12, "test": 20}  # fewer test videos cannot tell a gain from chance
 _SETTINGS = {"prompt": "A video of a {}.", "student.size": 128}
 
 
 def run_demo(out: Path, device: str) -> Run:
     videos = out / "videos"
-    plan = [(split, action) for split in ("source", "target", "test") for action in ACTIONS * _VIDEOS_PER_CLASS]
+    plan = [(split, action) for split, count in _VIDEOS_PER_CLASS.items() for action in ACTIONS * count]
     paths = [
         videos / split / ("" if split == "target" else action) / f"{number:03}.mp4"
         for number, (split, action) in enumerate(plan)
