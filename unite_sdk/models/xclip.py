@@ -12,7 +12,7 @@ import torch
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import EntryNotFoundError
 from safetensors.torch import load_file
-from torch import Tensor, nn
+from torch import Tensor
 
 _IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _RENAMES = {
@@ -59,7 +59,7 @@ def xclip_config(name: str) -> dict[str, Any] | None:
     }
 
 
-def load_xclip(name: str, config: dict[str, Any]) -> nn.Module:
+def load_xclip(name: str, config: dict[str, Any]) -> Any:
     import open_clip  # reading a config should not wait for it
 
     with torch.device("meta"):
