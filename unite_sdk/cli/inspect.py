@@ -28,7 +28,7 @@ def inspect(
     assignments: options.Assignments = None,
     json: options.Json = False,
 ) -> None:
-    """Check the videos, and show how the two domains differ and whether that matters."""
+    """Check the videos, and show how the two cameras differ."""
     from unite_sdk.methods.unite import inspection
     from unite_sdk.runs.overrides import parse_assignments
 
