@@ -85,6 +85,36 @@ def test_the_teacher_keeps_the_zoom_at_which_it_is_surest():
     assert teacher.state_dict()["zoom"] == pytest.approx(2**0.5)
 
 
+@pytest.mark.parametrize(("zoom", "sides"), [(2, [8, 20]), (0.5, [6, 8, 20])])
+def test_after_a_close_look_the_teacher_adds_only_large_hands(zoom, sides):
+    def look(_, at=1):
+        boxes = [[0, 0, 20, 20], [24, 0, 30, 6]] if at == 1 else [[40, 40, 48, 48]]
+        return torch.tensor([boxes]).float(), torch.full((1, len(boxes)), 0.9)
+
+    teacher = Teacher(untrained(configured(adapt="selftrain")))
+    teacher.mean.forward = look
+    teacher.zoom.fill_(zoom)
+    (boxes,) = teacher(torch.zeros(1, 3, 48, 48))
+    assert sorted(filter(None, (boxes[:, 2] - boxes[:, 0]).tolist())) == sides
+
+
+def test_between_lessons_the_sources_hands_take_the_targets_size(pictures, monkeypatch):
+    monkeypatch.setattr(Teacher, "focus", lambda teacher, _: teacher.zoom.fill_(2))
+    monkeypatch.setattr(Teacher, "forward", lambda *_: torch.zeros(1, 1, 4))
+    config, seen = configured(adapt="selftrain", steps=6), []
+
+    def record(scene, boxes):
+        seen.append((scene.pictures.shape[2] / config.detector.size, (boxes[0][0, 3] - boxes[0][0, 1]).item()))
+        return torch.ones(()), None
+
+    stage = SelfTrainDetector(untrained(config), dict([*pictures.items()][:1]), lambda _: FRAME, config)
+    stage.network[0].detection_loss = record
+    for step in (3, 4, 5):
+        stage.before_step(step)
+        stage.losses(**stage.load(range(1)))
+    assert seen == [(1, 16), (1, 16), (0.5, 8)]
+
+
 def test_zoomed_boxes_are_in_the_pictures_own_pixels():
     detector, picture = untrained(configured(adapt=False)).eval(), torch.rand(1, 3, 48, 48)
     zoomed = detector(picture, 2)

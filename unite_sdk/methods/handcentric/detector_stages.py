@@ -51,6 +51,7 @@ class TrainDetector(HandStage):
         super().__init__("detector", network, self._settings, 2 * len(pictures), config.seed)
         self._pictures, self._draw_target = list(pictures.items()), draw_target
         self._order, self._size = Order(config.seed, self.name, np.arange(len(pictures))), config.size
+        self._source_zoom = 1.0
 
     def load(self, samples: range) -> dict[str, Tensor]:
         drawn = [self._sample(position) for position in samples]
@@ -58,8 +59,8 @@ class TrainDetector(HandStage):
 
     def losses(self, **batches: Tensor) -> dict[str, Tensor]:
         detector = self._detector
-        source = detector.look(_as_pictures(batches["source"]))
-        detection, regions = detector.detection_loss(source, _filled(batches["boxes"]))
+        source = detector.look(_as_pictures(batches["source"]), self._source_zoom)
+        detection, regions = detector.detection_loss(source, _filled(self._source_zoom * batches["boxes"]))
         if not self._settings.has_meaa:
             return {"loss": detection}
         target = detector.look(_as_pictures(batches["target"]))
@@ -90,8 +91,8 @@ class TrainDetector(HandStage):
 class SelfTrainDetector(TrainDetector):
     """A copy of the detector trains, and the detector is its running mean and its teacher.
 
-    At first the copy is the plain detector, step for step. Later it must also find the hands that the teacher marks in
-    the target, in a recoloured mirror image.
+    At first the copy is the plain detector, step for step. Later its steps take turns: it must also find the hands that
+    the teacher marks in the target, in a recoloured mirror image, or it sees the source's hands at the target's size.
     """
 
     def __init__(self, detector: HandDetector, *others: Any) -> None:
@@ -107,6 +108,7 @@ class SelfTrainDetector(TrainDetector):
         if step == first:
             frames = self.load(range(_FRAMES_TO_FOCUS))["original"]
             self._teacher.focus(_as_pictures(frames.to(self._teacher.zoom.device)))
+        self._source_zoom = 1 / self._teacher.zoom.item() if step > first and not self._is_taught else 1
 
     def losses(self, **batches: Tensor) -> dict[str, Tensor]:
         on_source = super().losses(**batches)["loss"]

@@ -5,8 +5,10 @@ from torch import Tensor, nn
 
 from unite_sdk.methods.handcentric.detector import HandDetector, suppressed
 
-_ZOOMS = 0.5**0.5, 1, 2**0.5
+_ZOOMS = 0.5**0.5, 1, 2**0.5, 2
 _SURE_SCORE = 0.6
+_LARGEST_HAND = 0.5
+"""That a zoomed look is trusted with, as a share of the short side."""
 
 
 class Teacher(nn.Module):
@@ -38,7 +40,18 @@ class Teacher(nn.Module):
 
     def forward(self, pictures: Tensor) -> Tensor:
         """The boxes, of which all but the hands are empty."""
-        # From close by it would miss the largest hands, and teach that they are none.
-        views = [self.mean(pictures, zoom) for zoom in sorted({1, self.zoom.item()})]
+        zoom = self.zoom.item()
+        views = [self.mean(pictures, zoom)]
+        if zoom != 1:
+            views.append(self._missed_at(zoom, pictures))
         boxes, scores = suppressed(*(torch.cat(each, dim=1) for each in zip(*views, strict=True)))
         return boxes * (scores >= _SURE_SCORE)[..., None]
+
+    def _missed_at(self, zoom: float, pictures: Tensor) -> tuple[Tensor, Tensor]:
+        """A look at the pictures' own size, since a hand that the zoom misses would be taught as none."""
+        boxes, scores = self.mean(pictures)
+        if zoom < 1:
+            return boxes, scores
+        # The close look's boxes are the better ones, for all but the largest hands.
+        sides = (boxes[..., 2:] - boxes[..., :2]).prod(dim=-1).sqrt()
+        return boxes, scores * (zoom * sides > _LARGEST_HAND * min(pictures.shape[2:]))
