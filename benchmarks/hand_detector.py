@@ -21,7 +21,7 @@ from unite_sdk.video.pixels import Pixels
 
 Pictures = dict[Path, list[Box]]
 TARGETS = "courtyard", "office"
-_SEEDS = 0, 1
+_SEEDS = range(4)  # the plain detector's scores vary threefold
 _HELD_OUT_SHARE = 0.25
 
 
