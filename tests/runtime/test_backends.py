@@ -93,6 +93,21 @@ def test_each_path_gives_the_references_answers(quantised, domains, backend, pre
         assert answer.probabilities == pytest.approx(reference.probabilities, abs=tolerance)
 
 
+@needs_openvino
+def test_two_threads_can_be_the_first_to_read_an_openvino_tensor(finished_run):
+    # The long sum keeps the GIL, so the timer's thread gets it only in the middle of the first read.
+    program = """
+import functools, operator, sys, threading
+from unite_sdk.runtime.backends.openvino import openvino
+request = openvino.Core().compile_model(sys.argv[1], "CPU").create_infer_request()
+read = functools.partial(getattr, request.get_input_tensor(), "data")
+threading.Timer(0.05, read).start()
+list(map(operator.call, [functools.partial(sum, range(30_000_000)), read]))
+"""
+    command = [sys.executable, "-c", program, finished_run / "model/model.onnx"]
+    assert subprocess.run(command, timeout=60).returncode == 0
+
+
 def test_the_torch_reference_turns_tf32_off_for_itself_alone():
     backend = open_backend(ModelFolder.open(STORED), "torch", "cpu")
     allowed = []

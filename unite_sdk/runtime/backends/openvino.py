@@ -16,6 +16,8 @@ from unite_sdk.runtime.manifest import ModelFolder, graph_name
 from unite_sdk.video.pixels import Pixels
 
 openvino = import_openvino()
+# The first read of a tensor sets up OpenVINO's NumPy types, and deadlocks if two threads do that at once.
+_ = openvino.Tensor(openvino.Type.u8, [1]).data
 
 _ARITHMETIC = "INFERENCE_PRECISION_HINT"
 _STREAMS = min(CORES, 2)  # halves of a CPU that take their own views never wait for each other: a tenth faster
