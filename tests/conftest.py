@@ -104,7 +104,10 @@ def unite(monkeypatch, capsys):
 @pytest.fixture
 def make_job(tmp_path_factory, domains, tiny_clip):
     def make(changes=None, preset="cpu", device="cpu"):
-        config = resolve_config(preset, False, tiny.settings(tiny_clip), changes or {})
+        student = {}
+        if preset == "base":  # whose student starts from other weights than its teacher
+            student["weights"] = tiny.write_clip(tmp_path_factory.mktemp("student"), seed=1)
+        config = resolve_config(preset, False, tiny.settings(tiny_clip), {"student": student}, changes or {})
         stack.enter_context(training_precision("fp32" if device == "cpu" else "auto"))
         data = Dataset(Listing.find(domains / "source", domains / "target"), FrameCache(**config.cache.model_dump()))
         return Job.prepare(config, data, torch.device(device), tmp_path_factory.mktemp("checkpoints"))

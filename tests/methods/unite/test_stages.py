@@ -30,7 +30,7 @@ def preset_changes(preset, folder, layout="pretraining"):
         return {"student.weights": str(folder / "umt.pth")}
     if preset == "averaging":  # a student with coarser patches than its guide, and no map to it
         return {"student": {"weights": tiny.write_clip(folder, patch=32, seed=1), "size": 64, "trend": False}}
-    return {"student.weights": tiny.write_clip(folder, seed=1)} if preset == "base" else {}
+    return {}
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
